@@ -1,0 +1,1 @@
+"""Running agents: models, tools, presets, the user's own code, and replay."""

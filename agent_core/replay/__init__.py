@@ -1,0 +1,1 @@
+"""Running a recorded agent again, from its recording alone."""

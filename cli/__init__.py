@@ -1,0 +1,1 @@
+"""The `steplens` command: one file a command."""

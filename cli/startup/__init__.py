@@ -1,0 +1,1 @@
+"""Put on the path of a script that `steplens exec` runs, for its `sitecustomize`."""

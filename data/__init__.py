@@ -1,0 +1,1 @@
+"""Bundled presets, datasets and sample runs."""

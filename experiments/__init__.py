@@ -1,0 +1,1 @@
+"""Datasets, scoring, the runner, statistics and tuning."""

@@ -1,0 +1,1 @@
+"""Runs as data: how they are captured, stored, diagnosed and analysed."""

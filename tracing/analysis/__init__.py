@@ -1,0 +1,1 @@
+"""Where time, tokens and money went, and how runs differ."""

@@ -1,0 +1,1 @@
+"""From LangChain callbacks to run records."""

@@ -1,0 +1,127 @@
+"""Which runs a query is about."""
+
+import json
+from typing import Any, get_args
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, exists, func, select, union_all
+
+from ..diagnosis import KINDS
+from ..errors import SteplensError
+from ..records import Status, Verdict
+from ..redaction import storable
+from .schema import calls, findings, run_texts, run_versions, runs, texts
+
+LONGEST_SEARCH = 1000
+Condition = ColumnElement[bool]
+
+
+class RunFilter(Struct, frozen=True, kw_only=True):
+    search: str | None = None
+    project: str | None = None
+    status: str | None = None
+    verdict: str | None = None
+    model: str | None = None
+    prompt: str | None = None  # The version of the run's main prompt.
+    version: str | None = None  # Any prompt or description that the run used.
+    finding: str | None = None
+    cause: str | None = None  # With `finding`.
+    tool: str | None = None  # With `finding`, the tool that it is about.
+    called: str | None = None  # A model or tool that the run called.
+    tag: str | None = None
+    conversation: str | None = None
+    origin: str | None = None
+    mark: str | None = None
+    noted: bool = False
+    since_us: int | None = None
+    until_us: int | None = None
+
+    def __post_init__(self) -> None:
+        choices = {
+            "status": get_args(Status),
+            "verdict": get_args(Verdict),
+            "finding": KINDS,
+            "mark": ("right", "wrong"),
+        }
+        for field, allowed in choices.items():
+            if getattr(self, field) not in (None, "", *allowed):
+                raise SteplensError(f"There is no {field} {getattr(self, field)!r}: choose from {', '.join(allowed)}.")
+        if len(self.search or "") > LONGEST_SEARCH:
+            raise SteplensError(f"The search is too long: use at most {LONGEST_SEARCH:,} characters.")
+
+    @property
+    def given(self) -> set[str]:
+        return {field for field in self.__struct_fields__ if getattr(self, field)}
+
+    @property
+    def reads_derived_data(self) -> bool:
+        return bool(self.given & {"verdict", "prompt", "version", "finding", "called"})
+
+    def conditions(self, connection: Connection, few_runs: bool = False) -> list[Condition]:
+        """`few_runs` says that other conditions leave so few that it pays to search them one by one."""
+        plain = ("project", "status", "verdict", "model", "prompt", "conversation", "origin", "mark")
+        found = [runs.c[field] == storable(value) for field in plain if (value := getattr(self, field))]
+        if self.since_us:
+            found.append(runs.c.at_us >= self.since_us)
+        if self.until_us:
+            found.append(runs.c.at_us < self.until_us)
+        if self.tag:
+            found.append(func.replace(runs.c.tags, f"\n{storable(self.tag)}\n", "") != runs.c.tags)
+        if self.noted:
+            found.append(runs.c.note.is_not(None))
+        if self.finding:
+            found.append(exists().where(findings.c.run_id == runs.c.id, *self.finding_conditions()).correlate(runs))
+        if self.version:
+            found.append(
+                exists()
+                .where(run_versions.c.run_id == runs.c.id, run_versions.c.version == self.version)
+                .correlate(runs)
+            )
+        if self.called:
+            found.append(
+                exists().where(calls.c.run_id == runs.c.id, calls.c.name == storable(self.called)).correlate(runs)
+            )
+        if self.search:
+            found.append(_mentions(connection, storable(self.search), few_runs))
+        return found
+
+    def finding_conditions(self) -> list[Condition]:
+        given = {"kind": self.finding, "cause": self.cause, "tool": self.tool}
+        return [findings.c[column] == storable(value) for column, value in given.items() if value]
+
+
+def _mentions(connection: Connection, needle: str, few_runs: bool) -> Condition:
+    spellings = {needle, json.dumps(needle, ensure_ascii=False)[1:-1]}  # Arguments are stored as JSON.
+
+    def holds(column: Any) -> Condition:
+        first, *others = [_contains(connection, column, spelling) for spelling in spellings]
+        return first | others[0] if others else first
+
+    links = select(run_texts.c.run_id).where(run_texts.c.number > 0)
+    if few_runs:
+        joined = links.outerjoin(texts, texts.c.hash == run_texts.c.hash).where(run_texts.c.run_id == runs.c.id)
+        in_texts: Condition = (
+            joined.where(holds(func.coalesce(run_texts.c.body, texts.c.body))).correlate(runs).exists()
+        )
+        return in_texts | (runs.c.id == needle) | holds(runs.c.note)
+    long_ones = links.where(run_texts.c.hash.in_(select(texts.c.hash).where(holds(texts.c.body))))
+    own = select(runs.c.id).where((runs.c.id == needle) | holds(runs.c.note)).correlate(None)
+    return runs.c.id.in_(union_all(links.where(holds(run_texts.c.body)), long_ones, own))
+
+
+def _contains(connection: Connection, column: ColumnElement[Any], needle: str) -> Condition:
+    """Ignores letter case, and takes `%` and `_` as plain characters."""
+    pattern = "%" + needle.replace("/", "//").replace("%", "/%").replace("_", "/_") + "%"
+    found: Condition
+    if connection.dialect.name != "sqlite":
+        found = column.ilike(pattern, escape="/")
+    elif all(letter.isascii() or letter.lower() == letter.upper() for letter in needle):
+        found = column.like(pattern, escape="/")
+    else:  # SQLite's LIKE knows only the cases of ASCII.
+        found = column.op("GLOB", is_comparison=True)("*" + "".join(map(_any_case, needle)) + "*")
+    return found
+
+
+def _any_case(letter: str) -> str:
+    forms = {form for form in (letter, letter.lower(), letter.upper()) if len(form) == 1}
+    return f"[{''.join(forms)}]" if len(forms) > 1 or letter in "*?[" else letter

@@ -1,0 +1,1 @@
+"""Alembic migrations. `database.SCHEMA_VERSION` names the newest."""

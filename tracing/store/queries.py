@@ -1,0 +1,166 @@
+"""Lists of runs and steps, and single runs. Each is current when it is returned."""
+
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, func, select
+
+from ..analysis.prices import price_run
+from ..diagnosis import RULES_VERSION, diagnose
+from ..errors import SteplensError
+from ..public import iso_time
+from ..records import Json, Run
+from ..redaction import storable
+from .database import Database
+from .derived import own_prices, refresh, settle_abandoned
+from .filters import RunFilter
+from .reading import load_runs, paused_before, stored_costs
+from .schema import calls, runs
+
+RUN_COLUMNS = (
+    *("id", "name", "project", "conversation", "status", "verdict", "input", "output", "started_us", "duration_ms"),
+    *("model_calls", "tool_calls", "input_tokens", "output_tokens", "cost_usd", "model", "problem", "prompt"),
+    *("origin", "mark", "note", "tags"),
+)
+STEP_COLUMNS = (
+    *("run_id", "index", "kind", "name", "duration_ms", "input_tokens", "output_tokens"),
+    *("load_ms", "prefill_ms", "decode_ms", "first_token_ms", "run_input"),
+)
+_RECENT_RUNS = 1000
+_NEWEST_FIRST = (runs.c.at_us.desc(), runs.c.id.desc())
+_LISTED = select(*runs.c[RUN_COLUMNS], runs.c.rules).order_by(*_NEWEST_FIRST)
+_STATE = select(runs.c.id, runs.c.rules, runs.c.status, runs.c.revision).where(runs.c.id == bindparam("id"))
+
+
+def run_rows(database: Database, where: RunFilter, limit: int | None = 50, offset: int = 0) -> list[tuple[Any, ...]]:
+    """Newest first, in the order of `RUN_COLUMNS`."""
+    if limit is not None and limit < 0:
+        raise SteplensError("The limit cannot be negative.")
+    if where.reads_derived_data:
+        refresh(database)
+    else:
+        settle_abandoned(database)
+    with database.read() as connection:
+        rows = _listed(connection, where, limit, offset)
+    if stale := [row[0] for row in rows if row[-1] != RULES_VERSION]:
+        refresh(database, stale)
+        with database.read() as connection:
+            fresh = {
+                row[0]: row
+                for ids in _in_batches(stale)
+                for row in connection.execute(_LISTED.where(runs.c.id.in_(ids)))
+            }
+        rows = [fresh.get(row[0], row) for row in rows]
+    return [(*row[:-2], row[-2].split("\n")[1:-1]) for row in rows]
+
+
+def _in_batches(ids: list[str]) -> list[list[str]]:
+    return [ids[start : start + 500] for start in range(0, len(ids), 500)]
+
+
+def _listed(connection: Connection, where: RunFilter, limit: int | None, offset: int) -> list[Any]:
+    if where.search and limit is not None:  # A common word fills the page from the newest runs alone.
+        edge = connection.scalar(select(runs.c.at_us).order_by(*_NEWEST_FIRST).offset(_RECENT_RUNS).limit(1))
+        recent = _LISTED.where(runs.c.at_us > (edge or -1), *where.conditions(connection, few_runs=True))
+        rows = connection.execute(recent.limit(limit).offset(offset)).all()
+        if len(rows) == limit or edge is None:
+            return list(rows)
+    query = (
+        _LISTED.where(*where.conditions(connection)).limit(limit).offset(offset)
+        if where.given
+        else _page(limit, offset)
+    )
+    return list(connection.execute(query).all())
+
+
+@lru_cache(maxsize=16)
+def _page(limit: int | None, offset: int) -> Select[Any]:
+    return _LISTED.limit(limit).offset(offset)
+
+
+def list_runs(database: Database, where: RunFilter, limit: int | None = 50, offset: int = 0) -> list[Json]:
+    listed = [dict(zip(RUN_COLUMNS, row, strict=True)) for row in run_rows(database, where, limit, offset)]
+    for run in listed:
+        run["started_at"] = iso_time(run.pop("started_us"))
+    return listed
+
+
+def run_ids(database: Database, where: RunFilter) -> list[str]:
+    """Newest first."""
+    refresh(database)
+    with database.read() as connection:
+        return list(connection.scalars(select(runs.c.id).where(*where.conditions(connection)).order_by(*_NEWEST_FIRST)))
+
+
+def count_runs(database: Database, where: RunFilter) -> int:
+    if where.reads_derived_data:
+        refresh(database)
+    with database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(runs).where(*where.conditions(connection))) or 0
+
+
+def has_runs(database: Database) -> bool:
+    with database.read() as connection:
+        return connection.scalar(select(runs.c.id).limit(1)) is not None
+
+
+def distinct_values(database: Database, column: str) -> list[str]:
+    """Hops along the column's index, so that the time depends on the values and not on the runs."""
+    values: list[str] = []
+    following = select(func.min(runs.c[column])).where(runs.c[column] > bindparam("last"))
+    with database.read() as connection:
+        while len(values) < 500 and (value := connection.scalar(following, {"last": values[-1] if values else ""})):
+            values.append(value)
+    return values
+
+
+def run_state(database: Database, run_id: str) -> tuple[str, int] | None:
+    """A run's status, and a number that changes when the run does. Cheap enough to poll."""
+    settle_abandoned(database)
+    with database.read() as connection:
+        state = connection.execute(_STATE, {"id": run_id}).first()
+    return None if state is None else (state.status, state.revision)
+
+
+def get_run(database: Database, run_id: str) -> Run:
+    """Takes an id, a start of one that no other shares, or `last`."""
+    settle_abandoned(database)
+    with database.read() as connection:
+        state = connection.execute(_STATE, {"id": storable(run_id)}).first()
+        state = state or connection.execute(_STATE, {"id": _completed(connection, storable(run_id))}).one()
+        [run] = load_runs(connection, [state.id])
+        if state.rules == RULES_VERSION:  # This spares us loading the price list.
+            for index, cost in stored_costs(connection, run.id).items():
+                run.steps[index].cost_usd = cost
+        else:
+            price_run(run, own_prices(connection))
+        if run.resumed and run.conversation:
+            run.resumes = paused_before(connection, run)
+    return diagnose(run)
+
+
+def _completed(connection: Connection, start: str) -> str:
+    if start == "last":
+        ids = connection.scalars(select(runs.c.id).order_by(*_NEWEST_FIRST).limit(1)).all()
+    else:
+        ids = connection.scalars(select(runs.c.id).where(runs.c.id.startswith(start, autoescape=True)).limit(2)).all()
+    if len(ids) > 1 and start:
+        raise SteplensError(f"Several runs begin with {start!r}: give more of the id.")
+    if not (ids and start):
+        raise SteplensError(f"There is no run {start!r}: list the runs with `steplens runs`.")
+    return str(ids[0])
+
+
+def slowest_steps(database: Database, where: RunFilter, limit: int = 50) -> list[Json]:
+    refresh(database)
+    shown = (calls.c.run_id, calls.c.number, *calls.c[STEP_COLUMNS[2:-1]], runs.c.input)
+    with database.read() as connection:
+        leading = select(runs.c.id).where(runs.c.slowest_ms.is_not(None), *where.conditions(connection))
+        ids = leading.order_by(runs.c.slowest_ms.desc()).limit(limit).correlate(None)
+        query = (
+            select(*shown)
+            .join(runs, runs.c.id == calls.c.run_id)
+            .where(calls.c.run_id.in_(ids), calls.c.duration_ms.is_not(None))
+        )
+        rows = connection.execute(query.order_by(calls.c.duration_ms.desc()).limit(limit))
+        return [dict(zip(STEP_COLUMNS, row, strict=True)) for row in rows]
