@@ -4,7 +4,7 @@ import os
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ..tracing.endpoints import OPENAI_URL, ollama_url, openai_url
+from ..tracing.endpoints import OPENAI_URL, ollama_url, openai_url, without_credentials
 from ..tracing.errors import SteplensError
 from ..tracing.records import Json
 from ..tracing.redaction import redact_value
@@ -42,6 +42,10 @@ _OLLAMA_SETTINGS = (
 
 def endpoint_of(setup: Setup) -> str:
     return setup.base_url or (ollama_url() if setup.provider == "ollama" else openai_url())
+
+
+def same_endpoint(one: Setup, other: Setup) -> bool:
+    return without_credentials(endpoint_of(one)) == without_credentials(endpoint_of(other))
 
 
 def api_key_for(setup: Setup, typed_key: str | None = None) -> str | None:

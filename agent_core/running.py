@@ -16,7 +16,7 @@ from ..tracing.records import Json, Run
 from ..tracing.store.database import Database
 from ..tracing.store.queries import get_run
 from . import user_code
-from .agents import Turns, build_agent
+from .agents import Agent, Turns, build_agent
 from .limits import RunLimits
 from .presets import DEFAULT_PRESET
 from .setup import Setup
@@ -42,19 +42,24 @@ class RunContext:
     on_start: Callable[[str], None] | None = None  # Told the run's id.
 
 
-def run_agent(setup: Setup, task: str, context: RunContext, history: Turns | None = None) -> str:
-    """Returns the run's id. Raises only for a setup that cannot run: whatever the agent does is in the run."""
+def run_agent(
+    setup: Setup, task: str, context: RunContext, history: Turns | None = None, agent: Agent | None = None
+) -> str:
+    """Returns the run's id. Raises only for a setup that cannot run: whatever the agent does is in the run.
+
+    Many runs of one setup can share an `agent` that was built from it.
+    """
     if not task.strip():
         raise SteplensError("The task is empty: say what the agent should do.")
     if not (setup.tools or setup.agent):
         setup = replace(setup, preset=setup.preset or DEFAULT_PRESET)
-    agent = build_agent(setup, context.typed_key)
+    built = agent or build_agent(setup, context.typed_key)
 
     def invoke(block: Block, config: RunnableConfig) -> None:
         block.root.wraps_agent = True
-        block.output = agent.runnable.invoke(agent.input_for(task, history or []), config)
+        block.output = built.runnable.invoke(built.input_for(task, history or []), config)
 
-    return record_run(agent.name, task, setup, context, invoke)
+    return record_run(built.name, task, setup, context, invoke)
 
 
 def record_run(

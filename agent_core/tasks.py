@@ -19,7 +19,12 @@ def _context(job: JobContext, conversation: str | None = None) -> RunContext:
         job.report(runs=started)
 
     return RunContext(
-        job.database, conversation=conversation, typed_key=job.typed_key, stop=job.stop, on_start=on_start
+        job.database,
+        conversation=conversation,
+        labels={"job": job.job_id},
+        typed_key=job.typed_key,
+        stop=job.stop,
+        on_start=on_start,
     )
 
 

@@ -24,6 +24,11 @@ def file_of(reference: str) -> Path:
     return Path(reference.rpartition(":")[0])
 
 
+def edits_near(reference: str) -> int:
+    """A number that changes when the file or one beside it is edited."""
+    return hash(tuple(_edited_at(str(file)) for file in sorted(file_of(reference).parent.glob("*.py"))))
+
+
 def load(reference: str) -> Any:
     path, name = file_of(reference), reference.rpartition(":")[2]
     with _lock:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,7 @@ import msgspec
 from ..tracing.errors import SteplensError
 from ..tracing.records import new_id
 from ..tracing.store.database import Database
-from .jobs import Job, change_job, jobs_in
+from .jobs import Job, change_job, get_job, jobs_in
 
 MOST_IDLE = 4
 _GRACE_SECONDS = 5.0  # After a Stop, before a worker that does not react is killed.
@@ -54,6 +55,16 @@ def submit(database: Database, task: Callable[..., Any] | str, request: Any, typ
         target=_supervise, args=(database, job.id, worker, msgspec.json.encode(order)), daemon=True
     ).start()
     return job.id
+
+
+def call_in_worker(database: Database, task: str, request: Any) -> Any:
+    """Waits for the result."""
+    job_id = submit(database, task, request)
+    while (job := get_job(database, job_id)) and not job.has_ended:
+        time.sleep(0.05)
+    if job is None or job.error:
+        raise SteplensError(job.error if job else "The job was lost. Try again.")
+    return job.result
 
 
 def _supervise(database: Database, job_id: str, worker: "subprocess.Popen[bytes]", order: bytes) -> None:

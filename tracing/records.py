@@ -93,6 +93,10 @@ class Step(Struct, omit_defaults=True):
     requested_by: int | None = None  # The model step that asked.
     failed_attempts: list[str] = []  # The errors of earlier tries of this one request.
 
+    def mentions(self, text: str) -> bool:
+        parts = (self.name, self.input, self.output, self.error, self.thought, *(a.arguments for a in self.actions))
+        return any(text.casefold() in str(part).casefold() for part in parts if part is not None)
+
 
 class Finding(Struct):
     kind: str

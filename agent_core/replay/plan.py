@@ -41,11 +41,16 @@ class ForkPlan:
         return self.lineage[0]
 
 
-def plan_fork(request: ForkRequest, get_run: Callable[[str], Run]) -> ForkPlan:
-    lineage = [get_run(request.run_id)]
+def lineage_of(run_id: str, get_run: Callable[[str], Run]) -> list[Run]:
+    lineage = [get_run(run_id)]
     with suppress(SteplensError):  # An origin may have been deleted.
         while lineage[-1].origin and len(lineage) < _MOST_ORIGINS:
             lineage.append(get_run(lineage[-1].origin))
+    return lineage
+
+
+def plan_fork(request: ForkRequest, get_run: Callable[[str], Run]) -> ForkPlan:
+    lineage = lineage_of(request.run_id, get_run)
     run = lineage[0]
     call, edited = starting_point(run, request)
     setup = _setup_for(run, call, request.setup)

@@ -51,3 +51,14 @@ def spread(durations: Any) -> dict[str, float | None]:
     total = durations.sum(dtype=np.float64)
     figures = (*np.percentile(durations, (50, 95, 99)), total / len(durations), total)
     return {name: round(float(figure), 3) for name, figure in zip(names, figures, strict=True)}
+
+
+def trend_of(starts_us: Any, durations_ms: Any, width_us: int) -> list[Json]:
+    import numpy as np
+
+    slots = starts_us // width_us
+    return [
+        {"since_us": slot * width_us, "until_us": (slot + 1) * width_us, "runs": len(within), **spread(within)}
+        for slot in np.unique(slots).tolist()
+        for within in [durations_ms[slots == slot]]
+    ]

@@ -10,7 +10,7 @@ from ..diagnosis import KINDS
 from ..errors import SteplensError
 from ..records import Status, Verdict
 from ..redaction import storable
-from .schema import calls, findings, run_texts, run_versions, runs, texts
+from .schema import calls, findings, run_texts, run_versions, runs, savings, texts
 
 LONGEST_SEARCH = 1000
 Condition = ColumnElement[bool]
@@ -28,6 +28,7 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     cause: str | None = None  # With `finding`.
     tool: str | None = None  # With `finding`, the tool that it is about.
     called: str | None = None  # A model or tool that the run called.
+    saving: str | None = None  # A kind of saving that it offers.
     tag: str | None = None
     conversation: str | None = None
     origin: str | None = None
@@ -55,7 +56,7 @@ class RunFilter(Struct, frozen=True, kw_only=True):
 
     @property
     def reads_derived_data(self) -> bool:
-        return bool(self.given & {"verdict", "prompt", "version", "finding", "called"})
+        return bool(self.given & {"verdict", "prompt", "version", "finding", "called", "saving"})
 
     def conditions(self, connection: Connection, few_runs: bool = False) -> list[Condition]:
         """`few_runs` says that other conditions leave so few that it pays to search them one by one."""
@@ -81,6 +82,8 @@ class RunFilter(Struct, frozen=True, kw_only=True):
             found.append(
                 exists().where(calls.c.run_id == runs.c.id, calls.c.name == storable(self.called)).correlate(runs)
             )
+        if self.saving:
+            found.append(exists().where(savings.c.run_id == runs.c.id, savings.c.kind == self.saving).correlate(runs))
         if self.search:
             found.append(_mentions(connection, storable(self.search), few_runs))
         return found

@@ -1,7 +1,7 @@
 """Lists of runs and steps, and single runs. Each is current when it is returned."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, func, select
 
@@ -120,6 +120,33 @@ def run_state(database: Database, run_id: str) -> tuple[str, int] | None:
     with database.read() as connection:
         state = connection.execute(_STATE, {"id": run_id}).first()
     return None if state is None else (state.status, state.revision)
+
+
+def newest_change(database: Database) -> list[Any]:
+    """Changes when the first page of runs does. Cheap enough to poll."""
+    settle_abandoned(database)
+    with database.read() as connection:
+        return list(connection.execute(select(runs.c.id, runs.c.revision).order_by(*_NEWEST_FIRST).limit(50)).all())
+
+
+class Relatives(NamedTuple):
+    forks: int
+    turns: int = 0  # Of its conversation.
+    previous: str | None = None
+    following: str | None = None
+
+
+def relatives_of(database: Database, run: Run) -> Relatives:
+    with database.read() as connection:
+        forks = connection.scalar(select(func.count()).where(runs.c.origin == run.id)) or 0
+        if run.conversation is None:
+            return Relatives(forks)
+        same = select(runs.c.id).where(
+            runs.c.conversation == run.conversation, runs.c.project.concat("") == run.project
+        )
+        turns: list[str | None] = [None, *connection.scalars(same.order_by(runs.c.at_us, runs.c.id)), None]
+    position = turns.index(run.id) if run.id in turns else 1
+    return Relatives(forks, len(turns) - 2, turns[position - 1], turns[min(position + 1, len(turns) - 1)])
 
 
 def get_run(database: Database, run_id: str) -> Run:

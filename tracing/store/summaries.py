@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, Select, case, func, select
+from sqlalchemy import BigInteger, Connection, Select, Text, case, cast, func, select
 
 from ..analysis.savings import Saving, largest
 from ..analysis.versions import Version
@@ -51,14 +51,31 @@ def call_stats(database: Database, where: RunFilter) -> list[Json]:
     return sorted(rows, key=lambda row: -(row["total_ms"] or 0))
 
 
-def run_points(database: Database, where: RunFilter) -> list[tuple[Any, ...]]:
-    """For each run: when, how long, its verdict, its tokens and its cost."""
-    tokens = runs.c.input_tokens + runs.c.output_tokens
+def run_overview(database: Database, where: RunFilter) -> Json:
+    """Totals, the spread of the runs' times, and its trend."""
+    import numpy as np
+
+    from ..analysis.stats import spread, trend_of
+
+    def joined(column: Any) -> Any:
+        """One text for a whole column is far quicker to fetch than a row for each run."""
+        is_timed = runs.c.duration_ms.is_not(None) & runs.c.started_us.is_not(None) & (runs.c.status != "abandoned")
+        return func.aggregate_strings(case((is_timed, cast(cast(column, BigInteger), Text))), ",")
+
+    totals = select(
+        func.count().label("runs"),
+        func.coalesce(_FAILED, 0).label("failed"),
+        func.sum(runs.c.input_tokens + runs.c.output_tokens).label("tokens"),
+        func.sum(runs.c.cost_usd).label("cost_usd"),
+        func.count(case((runs.c.cost_usd.is_(None) & (runs.c.model_calls > 0), 1))).label("unpriced"),
+        joined(runs.c.started_us).label("starts"),
+        joined(runs.c.duration_ms * 1000).label("durations"),
+    )
     with _current(database, where) as (connection, conditions):
-        query = select(runs.c.started_us, runs.c.duration_ms, runs.c.verdict, tokens, runs.c.cost_usd).where(
-            *conditions
-        )
-        return [tuple(row) for row in connection.execute(query).all()]
+        [overview] = _dicts(connection, totals.where(*conditions))
+    starts, durations = (np.fromstring(overview.pop(key) or "", np.int64, sep=",") for key in ("starts", "durations"))
+    width = trend_width_us(int(np.ptp(starts)) if len(starts) else 0)
+    return overview | spread(durations / 1e3) | {"trend": trend_of(starts, durations / 1e3, width)}
 
 
 def context_growth(database: Database, where: RunFilter, most_runs: int = 500) -> list[Json]:

@@ -1,0 +1,66 @@
+"""Puts our HTML on the page, and moves between pages."""
+
+import re
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+from urllib.parse import parse_qsl
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from . import html
+
+ASSETS = Path(__file__).with_name("assets")
+PAGES = {
+    "playground": "play_arrow",
+    "runs": "list",
+    "trace": "segment",
+    "problems": "error",
+    "performance": "speed",
+    "compare": "compare_arrows",
+    "prompts": "notes",
+    "experiments": "science",
+    "tune": "tune",
+}
+
+
+@cache
+def component(name: str, markup: str) -> Any:
+    script = (ASSETS / f"{name}.js").read_text("utf-8")
+    return st.components.v2.component(f"steplens_{name}", html=markup, js=script, isolate_styles=False)
+
+
+def page(name: str) -> StreamlitPage:
+    """Its module loads when it is first opened."""
+
+    def draw() -> None:
+        import_module(f"steplens.pages.{name}").show()
+
+    return st.Page(draw, title=name.capitalize(), icon=f":material/{PAGES[name]}:", url_path=name)
+
+
+def go(address: str) -> NoReturn:
+    """Takes an address from `html.href`."""
+    name, _, query = address.partition("?")
+    st.switch_page(page(name if name in PAGES else "runs"), query_params=dict(parse_qsl(query)))
+
+
+def show(*children: Any, key: str) -> None:
+    """`key` must be unique on the page."""
+    mount = component("view", '<div class="sl stack"></div>')
+    if address := mount(
+        data=str(html.join(children)), key=f"view-{key}".replace("__", "-"), on_go_change=lambda: None
+    ).go:
+        go(address)
+
+
+def show_error(message: object, key: str = "error") -> None:
+    """Unlike `st.error`, this does not read the message as Markdown."""
+    show(html.notice(str(message), tone="failed"), key=key)
+
+
+def plain(text: str) -> str:
+    """For a widget's label, which Streamlit reads as Markdown. An underscore within a word means nothing there."""
+    return re.sub(r"(?<![^\W_])_|_(?![^\W_])|[!-/:-@\[-^`{-~]", lambda found: "\\" + found[0], " ".join(text.split()))
