@@ -1,5 +1,7 @@
 """The routes that are served beside the pages, behind the same guard."""
 
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, Route
 
-ROUTES: list[BaseRoute] = []
+from .otlp import Receiver
+
+ROUTES: list[BaseRoute] = [Route("/v1/traces", Receiver().receive, methods=["POST"])]

@@ -4,42 +4,58 @@ Readers do this work, not the agent's process, and only for runs that changed si
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, null, select, union, update
 
 from ..analysis.prices import PRICES, Price, price_run
 from ..analysis.savings import all_savings
 from ..analysis.versions import versions_in
 from ..diagnosis import RULES_VERSION, diagnose, main_finding
-from ..records import Run
-from ..redaction import clean
+from ..records import Run, now_us
+from ..redaction import clean, learn_environment
 from . import rollups, schema
 from .database import Database, insert_rows
 from .documents import read_collection
 from .liveness import forget, is_alive
 from .packing import Packer
 from .reading import load_runs
-from .schema import runs
+from .schema import runs, spans
+from .spans import Assembled, Span, load_spans, lock_traces, span_row, write_span_rows
 from .writing import Change, clear_contents, stored_ids, write_changes
 
 DERIVED_TABLES = (schema.calls, schema.findings, schema.savings, schema.run_versions)
 _RUNS_A_BATCH = 200
 
 _STALE = select(runs.c.id).where((runs.c.rules < RULES_VERSION) | (runs.c.rules > RULES_VERSION))
-_WRITERS = select(runs.c.writer).where(runs.c.status == "running", runs.c.writer.is_not(None)).distinct()
+_IDLE = spans.c.settles_us < bindparam("now")
+_UNSETTLED = union(  # The writers of running runs, and a NULL if any run has waited long enough for its root.
+    select(runs.c.writer).where(runs.c.status == "running", runs.c.writer.is_not(None)),
+    select(null()).where(_IDLE),
+)
 _SET_DERIVED = update(runs).where(runs.c.id == bindparam("run_id"))
 
 
 def settle_abandoned(database: Database) -> None:
     with database.read() as connection:
-        writers = connection.scalars(_WRITERS).all()
+        writers = connection.scalars(_UNSETTLED, {"now": now_us()}).all()
     for writer in writers:
-        if not is_alive(database, writer):
+        if writer is None:
+            _settle_idle(database)
+        elif not is_alive(database, writer):
             with database.write() as connection:
                 left = update(runs).where(runs.c.status == "running", runs.c.writer == writer)
                 connection.execute(left.values(status="abandoned", rules=0, revision=runs.c.revision + 1))
             forget(database, writer)
+
+
+def _settle_idle(database: Database) -> None:
+    with database.write() as connection:
+        idle = update(spans).where(_IDLE).values(settles_us=None).returning(spans.c.run_id, spans.c.settles_as)
+        for run_id, status in connection.execute(idle, {"now": now_us()}).all():
+            settled = update(runs).where(runs.c.id == run_id)
+            connection.execute(settled.values(status=status, rules=0, revision=runs.c.revision + 1))
 
 
 def refresh(database: Database, ids: list[str] | None = None) -> None:
@@ -77,12 +93,51 @@ def save_runs(database: Database, whole_runs: list[Run]) -> None:
             write_runs(connection, whole_runs[start : start + _RUNS_A_BATCH])
 
 
+def add_runs(database: Database, whole_runs: list[Run]) -> None:
+    """Like `save_runs`, but leaves alone the runs that are already stored."""
+    with database.write() as connection:
+        stored = stored_ids(connection, [run.id for run in whole_runs])
+        write_runs(connection, [run for run in whole_runs if run.id not in stored])
+
+
+def save_traces(
+    database: Database,
+    traces: dict[str, list[Span]],
+    assemble: Callable[[str, list[Span]], Assembled],
+    patience: float,
+) -> None:
+    """Adds spans to those that each run has, and stores the run that they make together. All or nothing."""
+    learn_environment()
+    with database.write(patience) as connection:
+        lock_traces(connection, list(traces))
+        earlier = load_spans(connection, list(traces))
+        assembled, packers, rows = [], {}, []
+        for run_id, arrived in traces.items():
+            kept = list({span.id: span for span in (*earlier.get(run_id, ()), *arrived)}.values())
+            run, settles_as = assemble(run_id, kept)
+            assembled.append(run)
+            packers[run_id] = Packer(run_id)
+            rows.append(span_row(packers[run_id], kept, settles_as))
+        write_span_rows(connection, rows)
+        _write_whole(connection, assembled, packers)
+
+
 def write_runs(connection: Connection, whole_runs: list[Run]) -> None:
-    whole_runs = list({run.id: run for run in whole_runs}.values())
-    replaced = sorted(stored_ids(connection, [run.id for run in whole_runs]))
+    by_id = {run.id: run for run in whole_runs}
+    packers = {run_id: Packer(run_id) for run_id in by_id}
+    kept = load_spans(connection, list(by_id))  # They refer to their run's texts, which get new numbers.
+    write_span_rows(connection, [span_row(packers[run_id], kept[run_id], None) for run_id in kept])
+    _write_whole(connection, list(by_id.values()), packers)
+
+
+def _write_whole(connection: Connection, whole_runs: list[Run], packers: dict[str, Packer]) -> None:
+    replaced = sorted(stored_ids(connection, list(packers)))
+    former_texts = _shared_texts(connection, replaced)
     clear_derived(connection, replaced)
     clear_contents(connection, replaced)
-    write_changes(connection, [Change(run, (), Packer(run.id)) for run in whole_runs])
+    write_changes(connection, [Change(run, (), packers[run.id]) for run in whole_runs])
+    loose = sorted(former_texts - _shared_texts(connection, replaced))
+    insert_rows(connection, schema.loose_texts, [(digest,) for digest in loose], on_conflict="DO NOTHING")
     prices = own_prices(connection)
     for run in whole_runs:
         price_run(run, prices)
@@ -90,6 +145,11 @@ def write_runs(connection: Connection, whole_runs: list[Run]) -> None:
         if run.mark or run.note:
             connection.execute(_SET_DERIVED, {"run_id": run.id, "mark": run.mark, "note": run.note and clean(run.note)})
     _write_derived(connection, whole_runs)
+
+
+def _shared_texts(connection: Connection, ids: list[str]) -> set[bytes]:
+    links = schema.run_texts.c
+    return set(connection.scalars(select(links.hash).where(links.run_id.in_(ids)))) - {None} if ids else set()
 
 
 def clear_derived(connection: Connection, ids: list[str]) -> None:

@@ -13,7 +13,7 @@ from .database import Database
 from .derived import clear_derived, settle_abandoned, write_runs
 from .documents import Collection
 from .reading import load_runs
-from .schema import calls, run_versions, runs, versions
+from .schema import calls, loose_texts, run_texts, run_versions, runs, spans, texts, versions
 from .writing import clear_contents
 
 _RUNS_A_BATCH = 500
@@ -62,9 +62,13 @@ def delete_runs(database: Database, ids: list[str]) -> int:
             clear_derived(connection, ended)
             clear_contents(connection, ended, release_texts=True)
             connection.execute(delete(runs).where(runs.c.id.in_(ended)))
+            connection.execute(delete(spans).where(spans.c.run_id.in_(ended)))
             count += len(ended)
     with database.write(alone=True) as connection:
         connection.execute(delete(versions).where(~exists().where(run_versions.c.version == versions.c.id)))
+        is_unused = texts.c.hash.in_(select(loose_texts.c.hash)) & ~exists().where(run_texts.c.hash == texts.c.hash)
+        connection.execute(delete(texts).where(is_unused))
+        connection.execute(delete(loose_texts))
         rollups.roll_up(connection, leave=set())
     _empty_log(database)
     return count

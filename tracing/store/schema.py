@@ -86,6 +86,19 @@ run_texts = Table(
 
 texts = Table("texts", metadata, _key("hash", LargeBinary), _required("body"))
 
+# Texts that a run had before it was written again. The next deletion removes those that no run has.
+loose_texts = Table("loose_texts", metadata, _key("hash", LargeBinary), sqlite_with_rowid=False)
+
+spans = Table(
+    "spans",
+    metadata,
+    _key("run_id"),
+    Column("settles_us", BigInteger),  # When it stops waiting for its root,
+    Column("settles_as", Text),  # and the status that it then gets.
+    _required("body", LargeBinary),
+    _partial_index("spans_by_settling", "settles_us", "settles_us IS NOT NULL"),
+)
+
 # Derived from the above, and rebuilt when the rules change
 
 calls = Table(
