@@ -1,11 +1,14 @@
 """`POST /v1/traces`, as the OTLP/HTTP specification describes it. A 200 means that the spans are committed."""
 
 import asyncio
+import gc
 import gzip
 import io
 import json
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -18,6 +21,8 @@ MOST_WAITING = 16
 MOST_WAITING_BYTES = 2 * MOST_BYTES
 _PATIENCE_SECONDS = 4.0  # Exporters give up after ten, so it is better to ask them to come back.
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_PROTOBUF_MESSAGES = "opentelemetry.proto.collector.trace.v1.trace_service_pb2"
+_WARM_UP_DELAY_SECONDS = 0.5  # The first page comes first.
 _TOO_LARGE = f"The request is larger than {MOST_BYTES // 2**20} MB: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
 
 
@@ -32,6 +37,10 @@ class Receiver:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "steplens-otlp")
         self._waiting = self._waiting_bytes = 0
+
+    def warm_up(self) -> None:
+        """Loads the readers and the price list in the background, so that the first request does not wait for them."""
+        self._thread.submit(_load_libraries)
 
     async def receive(self, request: Request) -> Response:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -80,6 +89,13 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
     if len(body) > MOST_BYTES:
         raise _Refusal(413, _TOO_LARGE)
     return body
+
+
+def _load_libraries() -> None:
+    time.sleep(_WARM_UP_DELAY_SECONDS)
+    for name in ("..tracing.formats.ingest", "..tracing.formats.otlp", "genai_prices.data", _PROTOBUF_MESSAGES):
+        import_module(name, __package__)
+    gc.freeze()  # Otherwise each full collection walks every library's objects, which takes longer than a request.
 
 
 def _store(body: bytes, kind: str, encoding: str) -> tuple[int, str]:

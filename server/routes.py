@@ -4,4 +4,5 @@ from starlette.routing import BaseRoute, Route
 
 from .otlp import Receiver
 
-ROUTES: list[BaseRoute] = [Route("/v1/traces", Receiver().receive, methods=["POST"])]
+RECEIVER = Receiver()
+ROUTES: list[BaseRoute] = [Route("/v1/traces", RECEIVER.receive, methods=["POST"])]

@@ -50,7 +50,7 @@ class _Assembly:
         if span.step.kind == "model":
             step = self.builder.add_model_call(outer.scope, outer.holder, span.step, span.messages)
             place = _Place(outer.scope, outer.holder, step)  # Some frameworks put a tool under the call that asked.
-        elif span.step.kind == "tool":
+        elif span.step.kind == "tool" or self._was_asked_for(node, outer.scope):
             ran = self.builder.add_tool_call(outer.scope, outer.holder, span.step)
             place = _Place(Scope(ran), ran or outer.holder, ran)
         elif self._is_step(node):
@@ -62,6 +62,14 @@ class _Assembly:
             place = _Place(outer.scope, outer.holder)
         place.scope.is_executor |= span.step.name == "AgentExecutor"
         self.places[node] = place
+
+    def _was_asked_for(self, node: Node, scope: Scope) -> bool:
+        """Some sources do not mark their tools."""
+        span = node.span
+        if span.step.kind != "node" or span.role in _NODE_ROLES or not scope.requests:
+            return False
+        request = self.builder.find_request(scope, None, span.step.name)
+        return bool(request and request.step is None) and not any(c.span.step.kind == "tool" for c in node.children)
 
     def _is_step(self, node: Node) -> bool:
         span = node.span

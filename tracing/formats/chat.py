@@ -8,8 +8,13 @@ from . import values
 from .values import as_dict, as_list, dicts_in, first, word
 
 _ROLES = {
-    "human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "aimessagechunk": "assistant",
-    "tool-call": "assistant", "tool-response": "user",
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+    "developer": "system",
+    "aimessagechunk": "assistant",
+    "tool-call": "assistant",
+    "tool-response": "user",
     **{role: role for role in ("system", "user", "assistant", "tool", "function")},
 }
 _CALLS = ("tool_call", "tool_use", "tool-call", "function_call")

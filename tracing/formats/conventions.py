@@ -10,7 +10,8 @@ from ..outcomes import status_of_error
 from ..records import Json, Message, Step, StepKind
 from ..store.spans import Role, Span
 from . import chat, values
-from .model_spans import MODEL_KEYS, Events, indexed_lists, read_model_span, read_tokens
+from .flattened import nested, split_lists
+from .model_spans import MODEL_KEYS, Events, read_model_span, read_tokens
 from .values import as_dict, dicts_in, first, word
 
 _KINDS: dict[str, StepKind] = {
@@ -58,13 +59,14 @@ class RawSpan(Struct):
     events: Events = []
     library: str = ""  # The instrumentation that made it.
     project: str | None = None
+    is_unfinished: bool = False
 
 
 def span_from(raw: RawSpan) -> Span:
     attributes = raw.attributes
     metadata = as_dict(attributes.get("metadata"))
     kind, role = _kind_and_role(raw, metadata)
-    step = Step(0, kind, raw.name, started_us=raw.started_us)
+    step = Step(0, kind, raw.name, "abandoned" if raw.is_unfinished else "ok", started_us=raw.started_us)
     if raw.started_us is not None and raw.ended_us is not None and raw.ended_us >= raw.started_us:
         step.duration_ms = (raw.ended_us - raw.started_us) / 1e3
     span = Span(raw.id, raw.parent, role, step, library=raw.library, project=raw.project)
@@ -136,7 +138,8 @@ def _read_tool(step: Step, attributes: Json, metadata: Json) -> None:
 def _read_retriever(step: Step, attributes: Json) -> None:
     step.input = values.data(first(attributes, *_INPUT_KEYS))
     given = first(attributes, "gen_ai.retrieval.documents", *_OUTPUT_KEYS)
-    documents = indexed_lists(attributes).get("retrieval.documents.") or as_dict(given).get("documents") or given
+    listed = [nested(pairs) for pairs in split_lists(attributes)[1].get("retrieval.documents", ())]
+    documents = listed or as_dict(given).get("documents") or given
     contents = [first(document, "content", "page_content") for document in dicts_in(documents)]
     step.output = "\n\n".join(map(str, contents)) if contents and all(contents) else values.text(given)
 

@@ -1,7 +1,7 @@
 """Takes spans in, from a request or a file, and stores their runs. One bad span or trace does not cost the others."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..errors import SteplensError
 from ..records import Run
@@ -12,6 +12,8 @@ from .assembly import assemble
 from .conventions import RawSpan, span_from
 from .values import run_id_for
 
+_RUNS_A_BATCH = 100
+
 
 def reason_for(error: Exception) -> str:
     """Why something could not be read. We raise ValueError for what we foresaw."""
@@ -20,12 +22,30 @@ def reason_for(error: Exception) -> str:
     return str(error)[:300] if isinstance(error, ValueError) else f"it could not be read ({error!r:.200})"
 
 
+def save_each(ids: list[str], save: Callable[[list[str]], None]) -> dict[str, Exception]:
+    """Saves them together or, if that fails, one by one. Returns why each of those that still failed did."""
+    try:
+        if ids:
+            save(ids)
+    except SteplensError:
+        raise
+    except Exception as error:
+        if len(ids) == 1:
+            return {ids[0]: error}
+        return {run_id: failure for each in ids for run_id, failure in save_each([each], save).items()}
+    return {}
+
+
 class Intake:
     def __init__(self, database: Database, source: str, project: str | None = None, is_live: bool = False) -> None:
         self.problems: list[str] = []
         self.rejected_spans = 0
         self._database, self._source, self._project, self._is_live = database, source, project, is_live
         self._traces: dict[str, list[Span]] = defaultdict(list)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._traces) >= _RUNS_A_BATCH
 
     def add(self, spans: Iterable[RawSpan]) -> None:
         for raw in spans:
@@ -36,25 +56,20 @@ class Intake:
             except Exception as error:
                 self._reject(1, f"span {raw.name[:60]!r}", error)
             else:
-                self._traces[run_id_for(raw.trace)].append(span)
+                self._traces[raw.trace].append(span)
 
     def commit(self, patience: float = PATIENCE_SECONDS) -> list[str]:
         """Returns the ids of the runs that the spans belong to."""
-        traces, self._traces = list(self._traces.items()), defaultdict(list)
-        batches = (dict(traces[start : start + 100]) for start in range(0, len(traces), 100))
-        return [run_id for batch in batches for run_id in self._save(batch, patience)]
+        traces = {run_id_for(trace): spans for trace, spans in self._traces.items()}
+        self._traces = defaultdict(list)
 
-    def _save(self, traces: dict[str, list[Span]], patience: float) -> list[str]:
-        try:
-            save_traces(self._database, traces, self._assemble, patience)
-        except SteplensError:
-            raise
-        except Exception as error:
-            if len(traces) > 1:
-                return [saved for run_id in traces for saved in self._save({run_id: traces[run_id]}, patience)]
-            [(run_id, spans)] = traces.items()
-            self._reject(len(spans), f"trace {run_id}", error)
-            return []
+        def save(ids: list[str]) -> None:
+            save_traces(self._database, {run_id: traces[run_id] for run_id in ids}, self._assemble, patience)
+
+        ids = list(traces)
+        for start in range(0, len(ids), _RUNS_A_BATCH):
+            for run_id, error in save_each(ids[start : start + _RUNS_A_BATCH], save).items():
+                self._reject(len(traces.pop(run_id)), f"trace {run_id}", error)
         return list(traces)
 
     def _assemble(self, run_id: str, spans: list[Span]) -> Assembled:

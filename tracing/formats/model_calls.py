@@ -70,7 +70,9 @@ def read_reply(step: Step, reply: Any) -> None:
         step.thought = step.thought or chat.reasoning_in(fields) or None
     if step.output is None and whole is not None:
         said = chat.messages_in(items) if items else [Message("assistant", values.text(reply) or "")]
-        _read_said(step, [message for message in said if message.role != "tool"], facts)
+        if str(step.finish_reason or first(facts, *_FINISH_KEYS)).startswith("tool_call"):
+            said = [_with_calls_from_text(message) for message in said]
+        read_said(step, [message for message in said if message.role != "tool"])
     _read_facts(step, facts)
 
 
@@ -94,9 +96,7 @@ def _reply_items(reply: Any) -> tuple[list[Any], Json]:
     return [{"role": "assistant", "content": said}] if choice or isinstance(said, str) else [], facts
 
 
-def _read_said(step: Step, said: list[Message], facts: Json) -> None:
-    if str(first(facts, *_FINISH_KEYS)).startswith("tool_call"):
-        said = [_with_calls_from_text(message) for message in said]
+def read_said(step: Step, said: list[Message]) -> None:
     step.output = next((message.content for message in said if message.content), "")
     step.actions = [action for message in said for action in message.actions]
     thinking, spoken = split_thinking(step.output)

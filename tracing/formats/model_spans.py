@@ -1,23 +1,16 @@
 """A model call from a span's attributes: OpenInference, OpenTelemetry GenAI old and new, and their near relatives."""
 
-from functools import lru_cache
-from typing import Any
-
 from ..endpoints import without_credentials
 from ..records import Json, Message, Step
 from . import chat, values
+from .flattened import Pairs, messages_from, nested, split_lists
 from .model_calls import read_reply, read_request, read_settings
 from .values import as_dict, count, dicts_in, first, word
 
 MODEL_KEYS = ("gen_ai.request.model", "llm.request.model_name", "llm.model_name", "ai.model.id")
 Events = list[tuple[str, Json]]
+Lists = dict[str, list[Pairs]]
 
-_LISTS = (
-    *("llm.input_messages.", "llm.output_messages.", "llm.tools.", "llm.prompts.", "llm.choices."),
-    *("gen_ai.prompt.", "gen_ai.completion.", "llm.request.functions.", "retrieval.documents."),
-)
-_WRAPPERS = ("message", "tool_call", "message_content", "tool", "document", "prompt", "completion")
-_DEEPEST_KEY = 12
 _REQUEST_KEYS = ("gen_ai.prompt", "ai.prompt.messages", "input.value", "gcp.vertex.agent.llm_request")
 _REPLY_KEYS = ("output.value", "gcp.vertex.agent.llm_response", "gen_ai.completion", "gen_ai.output")
 _INPUT_TOKENS = (
@@ -30,36 +23,6 @@ _OUTPUT_TOKENS = (
 )
 
 
-@lru_cache(maxsize=16384)
-def _path_of(key: str) -> tuple[tuple[str, ...], str] | None:
-    """`llm.input_messages.0.message.role` is the field `role` at `llm.input_messages.`, `0`."""
-    start = next((start for start in _LISTS if key.startswith(start)), None)
-    if start is None or key.count(".") > _DEEPEST_KEY:
-        return None
-    *inner, last = key[len(start) :].split(".")
-    return (start, *(part for part in inner if part not in _WRAPPERS)), last
-
-
-def indexed_lists(attributes: Json) -> dict[str, Any]:
-    """Puts together again the lists that were flattened into numbered keys."""
-    holders: dict[tuple[str, ...], Json] = {(): {}}
-    for key, value in attributes.items():
-        if path := _path_of(key):
-            holder = holders.get(path[0])
-            (_holder(holders, path[0]) if holder is None else holder)[path[1]] = value
-    for place, holder in reversed(holders.items()):  # Inner ones come first.
-        if place and next(iter(holder)).isdecimal():
-            holders[place[:-1]][place[-1]] = [holder[key] for key in sorted(holder, key=lambda key: (len(key), key))]
-    return holders[()]
-
-
-def _holder(holders: dict[tuple[str, ...], Json], place: tuple[str, ...]) -> Json:
-    if place not in holders:
-        outer = _holder(holders, place[:-1])
-        holders[place] = outer[place[-1]] = {}
-    return holders[place]
-
-
 def read_tokens(step: Step, attributes: Json) -> None:
     step.input_tokens = count(first(attributes, *_INPUT_TOKENS))
     step.output_tokens = count(first(attributes, *_OUTPUT_TOKENS))
@@ -70,7 +33,7 @@ def read_model_span(step: Step, attributes: Json, events: Events, metadata: Json
     for name, details in events:
         if name.startswith(("gen_ai.client.inference", "gen_ai.content.")):
             attributes = details | attributes
-    lists = indexed_lists(attributes)
+    attributes, lists = split_lists(attributes)
     _read_model(step, attributes, metadata)
     _read_figures(step, attributes)
     step.tools = step.tools or _tools(attributes, lists)
@@ -120,20 +83,26 @@ def _read_figures(step: Step, attributes: Json) -> None:
     step.finish_reason = word((values.as_list(reason) or [reason])[0])
 
 
-def _tools(attributes: Json, lists: Json) -> list[Json]:
-    listed = [tool.get("json_schema") for tool in dicts_in(lists.get("llm.tools."))]
-    listed = (
-        listed or lists.get("llm.request.functions.") or first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools")
-    )
-    return chat.tools_in(listed or as_dict(attributes.get("model_request_parameters")).get("function_tools"))
+def _items(lists: Lists, *names: str) -> list[Json]:
+    return [nested(pairs) for pairs in first(lists, *names) or ()]
 
 
-def _prompt(step: Step, attributes: Json, lists: Json, logged: list[Json]) -> list[Message]:
-    listed = attributes.get("gen_ai.input.messages") or first(lists, "llm.input_messages.", "gen_ai.prompt.")
-    if completed := None if listed else first(attributes, "llm.prompts") or lists.get("llm.prompts."):
-        step.labels = {"api": "completion"}
-    listed = listed or completed or [message for message in map(_logged_message, logged) if message]
-    prompt = chat.messages_in(listed) if listed else read_request(step, first(attributes, *_REQUEST_KEYS))
+def _tools(attributes: Json, lists: Lists) -> list[Json]:
+    listed = [tool.get("json_schema", tool) for tool in _items(lists, "llm.tools", "llm.request.functions")]
+    whole = listed or first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools")
+    return chat.tools_in(whole or as_dict(attributes.get("model_request_parameters")).get("function_tools"))
+
+
+def _prompt(step: Step, attributes: Json, lists: Lists, logged: list[Json]) -> list[Message]:
+    if whole := attributes.get("gen_ai.input.messages"):
+        prompt = chat.messages_in(whole)
+    elif items := first(lists, "llm.input_messages", "gen_ai.prompt"):
+        prompt = messages_from(items)
+    elif texts := attributes.get("llm.prompts") or _items(lists, "llm.prompts"):
+        prompt, step.labels = chat.messages_in(texts), {"api": "completion"}
+    else:
+        prompt = chat.messages_in([message for message in map(_logged_message, logged) if message])
+    prompt = prompt or read_request(step, first(attributes, *_REQUEST_KEYS))
     instructions = attributes.get("gen_ai.system_instructions")
     if instructions and not (prompt and prompt[0].role == "system"):
         return chat.messages_in([{"role": "system", "content": values.parsed(instructions)}]) + prompt
@@ -148,13 +117,13 @@ def _logged_message(event: Json) -> Json | None:
     return {"role": parts[1]} | event | as_dict(event.get("gen_ai.event.content"))
 
 
-def _read_reply(step: Step, attributes: Json, lists: Json, logged: list[Json]) -> None:
+def _read_reply(step: Step, attributes: Json, lists: Lists, logged: list[Json]) -> None:
     whole = first(attributes, *_REPLY_KEYS)
-    listed = attributes.get("gen_ai.output.messages") or first(lists, "llm.output_messages.", "gen_ai.completion.")
-    choice = next((event for event in logged if event.get("event.name") == "gen_ai.choice"), None)
     if isinstance(whole, str) and whole.startswith('{"generations"'):
-        pass  # LangChain's own record is the fuller one: only it has the malformed calls.
-    elif listed := dicts_in(listed or lists.get("llm.choices.")):
+        return read_reply(step, whole)  # LangChain's own record is the fuller one: only it has the malformed calls.
+    listed = _items(lists, "llm.output_messages", "gen_ai.completion", "llm.choices")
+    choice = next((event for event in logged if event.get("event.name") == "gen_ai.choice"), None)
+    if listed := dicts_in(attributes.get("gen_ai.output.messages")) or listed:
         read_reply(step, [{"role": "assistant"} | message for message in listed])
     elif choice:
         choice = choice | as_dict(choice.get("gen_ai.event.content"))

@@ -20,7 +20,7 @@ _decode = msgspec.json.Decoder().decode
 
 def as_dict(value: Any) -> Json:
     """Also takes JSON text, since attributes cannot hold objects."""
-    value = parsed(value)
+    value = parsed(value) if type(value) is str else value
     return value if isinstance(value, dict) else {}
 
 
@@ -30,12 +30,12 @@ def as_list(value: Any) -> list[Any]:
 
 
 def dicts_in(value: Any) -> list[Json]:
-    return [item for item in as_list(value) if isinstance(item, dict)]
+    return [item for item in as_list(value) if isinstance(item, dict)] if value else []
 
 
 def first(record: Json, *keys: str) -> Any:
     for key in keys:
-        if (value := record.get(key)) is not None and value != "":
+        if key in record and (value := record[key]) is not None and value != "":
             return value
     return None
 

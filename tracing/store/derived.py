@@ -187,7 +187,7 @@ def _write_derived(connection: Connection, diagnosed: list[Run]) -> None:
             "rules": RULES_VERSION,
             "verdict": run.verdict,
             "cost_usd": run.cost_usd,
-            "problem": main and main.kind,
+            "problem": main.kind if main else next((finding.kind for finding in run.findings), None),
             "prompt": next((version.id for version in found if version.kind == "prompt"), None),
             "slowest_ms": max((call[6] for call in calls if call[6] is not None), default=None),
         })  # fmt: skip
