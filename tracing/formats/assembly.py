@@ -96,7 +96,7 @@ class _Assembly:
             if step.status == "ok" and is_limit_notice(step.output):
                 step.status, step.error = "limit", step.output
             self.builder.close_requests(place.scope, step.status)
-            self.answer = step.output or self.builder.answer_of(place.scope)
+            self.answer = self.builder.answer_of(place.scope) or step.output
 
     def _read_rejection(self, scope: Scope, failed: Step) -> None:
         kind, message, name = failed.error_type or "", failed.error or "", failed.name
@@ -118,7 +118,8 @@ class _Assembly:
             run.duration_ms = max(max(top.end_us for top in tops) - run.started_us, 0) / 1e3
         if self.root:
             run.input, run.output, run.labels = main.step.input, main.step.output, main.step.labels
-        run.input = run.input or _question_in(run)
+        if _is_dump(run.input):
+            run.input = _question_in(run, spans) or run.input
         if run.output is None and main.step.status == "ok":
             run.output = self.builder.answer() if self.builder.top.last_reply else self.answer
 
@@ -138,10 +139,18 @@ def _is_graph(node: Node) -> bool:
     return any(child.span.role in _NODE_ROLES and child.span.step.name != name for child in node.children)
 
 
-def _question_in(run: Run) -> str | None:
-    for step in run.steps:
-        if step.kind == "agent" and isinstance(step.input, str):
-            return step.input
-        if step.prompt:
-            return next((message.content for message in reversed(step.prompt.added) if message.role == "user"), None)
-    return None
+def _is_dump(given: object) -> bool:
+    """Many frameworks give a run's input only as their own objects, in JSON or as Python prints them."""
+    return not isinstance(given, str) or given.startswith(("{", "content="))
+
+
+def _question_in(run: Run, spans: list[Span]) -> str | None:
+    """The first plain input that was given before the first model call, or else what the user said in that call."""
+    call = next((step for step in run.steps if step.prompt), None)
+    for span in sorted(spans, key=lambda span: span.step.started_us or 0):
+        if span.step.kind in ("model", "tool"):
+            break
+        if not _is_dump(span.step.input):
+            return str(span.step.input)
+    sent = call.prompt.added if call and call.prompt else []
+    return next((message.content for message in reversed(sent) if message.role == "user"), None)

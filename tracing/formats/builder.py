@@ -39,6 +39,8 @@ class Builder(Recording):
             self._tools = given.tools or self._tools  # They are plain data already, and need no copy.
             self.ask(step, scope, prompt, given.tools)
         self.replied(step, scope)
+        if step.rejected_by and step.dialect:
+            self.retract(scope)
         return step
 
     def add_tool_call(self, scope: Scope, parent: Step | None, given: Step) -> Step | None:
@@ -54,6 +56,7 @@ class Builder(Recording):
         step = self.start_tool(scope, parent, asked or Action(name, given.input, call_id))
         step.status, step.output = given.status, given.output
         step.error, step.error_type = given.error, given.error_type
+        step.failed_attempts = step.failed_attempts + given.failed_attempts
         step.started_us, step.duration_ms = step.started_us or given.started_us, given.duration_ms
         if step.started_us and given.started_us and given.duration_ms is not None:  # Retries are one step.
             step.duration_ms = given.duration_ms + (given.started_us - step.started_us) / 1e3

@@ -31,8 +31,8 @@ def run_from_chain(run: Run, chain: Chain) -> Run:
     run.name, run.output = chain.name or "chain", reader.answer
     run.input = run.input or reader.question
     run.error, run.error_type = reader.error, reader.error_type
-    if status == "ok" and run.output is None and (notice := _LIMIT.search(chain.after)):
-        run.output = notice[0]
+    if run.output is None and (notice := _LIMIT.search(chain.after)):
+        run.output, status = notice[0], "ok"
     builder.finish(status)
     return run
 
@@ -46,6 +46,7 @@ class _ChainReader:
         self.error_type: str | None = None
         self._prompt: list[Message] = []  # For the next reply, if the inner chain was verbose too.
         self._turn: list[Piece | Chain] = []  # A reply, and what came after it.
+        self._tools_run: list[str] = []
         scope.is_executor = True
 
     def read(self, chain: Chain) -> Status:
@@ -62,7 +63,20 @@ class _ChainReader:
         if not chain.is_finished and self.answer is None:
             self.error = "The log ends here."
             return "cancelled"
+        if self._has_given_up():
+            self.error = "The agent ended without an answer, as it does at max_iterations or max_execution_time."
+            return "limit"
         return "limit" if is_limit_notice(self.answer) else "ok"
+
+    def _has_given_up(self) -> bool:
+        """The limit is not printed. But only a tool with `return_direct` also ends a text agent, when it first works."""
+        reply = self.scope.last_reply
+        if reply is None or not reply.dialect or self.answer is not None:
+            return False
+        ran = [request.step for request in self.scope.requests if request.step]
+        return bool(reply.rejected_by) or (
+            bool(ran) and (ran[-1].status == "error" or ran[-1].name in self._tools_run[:-1])
+        )
 
     # Agents
 
@@ -134,6 +148,7 @@ class _ChainReader:
         if result and result.startswith(f"{action.tool} is not a valid tool"):
             given.status, given.error = "error", result
         step = self.builder.add_tool_call(self.scope, self.holder, given)
+        self._tools_run.append(action.tool)
         for chain in called:
             self._add_inner_chain(chain, step)
 

@@ -28,7 +28,7 @@ _MARKER = re.compile(
 _ACTION = re.compile(
     r"Invoking: `|<tool>|(?:Action|行动|动作)[ \t]*\d*[ \t]*[:：](?!')(?!\s{0,20}(?:```\w*\s{0,20})?\{)|\{\s{0,20}\"action\"\s{0,5}:"
 )
-_ANCHOR = re.compile(_ACTION.pattern + r"|Final Answer:|最终答案[:：]")
+_ANCHOR = re.compile(_ACTION.pattern + r"|Final Answer:(?!')|<final_answer>|最终答案[:：]")
 _OBSERVATION = re.compile(r"^[ \t]*(?:Observation|观察结果|观察)[ \t]*\d*[:：]", re.M)
 _THOUGHT = re.compile(r"(?:Thought|思考)[ \t]*\d*[:：](?!')")
 _ACTION_END = re.compile(  # Where a reply ends, when nothing but the result follows it.
@@ -166,9 +166,13 @@ def labelled_pieces(text: str, is_waiting: bool) -> Iterator[Piece]:
 
 def _unlabelled_pieces(text: str, is_waiting: bool) -> Iterator[Piece]:
     """Newer agents print a result right after its action, and the next reply right after that."""
-    starts = [found.start() for found in _ACTION.finditer(text)]
+    anchors = [found.start() for found in _ANCHOR.finditer(text)]
     position = 0
-    for start, limit in pairwise([*starts, len(text)]):
+    for start, limit in pairwise([*anchors, len(text)]):
+        if not _ACTION.match(text, start):
+            continue
+        if thought := _THOUGHT.search(text, start, limit):
+            limit = thought.start()
         ending = _ACTION_END.match(text, start, limit)
         end = _before_refusal(
             text, start, ending.end() if ending else start + len(text[start:limit].partition("\n")[0])

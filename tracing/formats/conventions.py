@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from ..capture import classic, payloads
@@ -12,6 +13,7 @@ from ..store.spans import Role, Span
 from . import chat, values
 from .flattened import nested, split_lists
 from .model_spans import MODEL_KEYS, Events, read_model_span, read_tokens
+from .spans_out import OWN_ATTRIBUTE, OWN_FIELDS
 from .values import as_dict, dicts_in, first, word
 
 _KINDS: dict[str, StepKind] = {
@@ -42,7 +44,7 @@ _OUTPUT_KEYS = (
     *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "final_result", "output.value"),
     *("gen_ai.output.messages", "tool_response", "gen_ai.output", "ai.toolCall.result", "traceloop.entity.output"),
 )
-_READ_ELSEWHERE = {*_INPUT_KEYS, *_OUTPUT_KEYS, "input.mime_type", "output.mime_type", "metadata"}
+_READ_ELSEWHERE = {*_INPUT_KEYS, *_OUTPUT_KEYS, "input.mime_type", "output.mime_type", "metadata", OWN_ATTRIBUTE}
 _TOOL_IN_NAME = re.compile(r"^(?:execute_tool |running tool: |tool\.)")
 _RAISED = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception|Interrupt|Exit|Command|Reached|Stopped))(?:: |\(|$)", re.M)
 
@@ -86,7 +88,15 @@ def span_from(raw: RawSpan) -> Span:
         _read_container(span, raw)
     if raw.failure is not None or "error.type" in attributes:
         _read_failure(step, raw)
+    if OWN_ATTRIBUTE in attributes:
+        span.step = _with_own_fields(step, as_dict(attributes[OWN_ATTRIBUTE]))
     return span
+
+
+def _with_own_fields(step: Step, given: Json) -> Step:
+    """Our own spans also carry what the conventions have no name for."""
+    own = {field: given[field] for field in OWN_FIELDS if field in given}
+    return msgspec.convert(msgspec.structs.asdict(step) | own, Step)
 
 
 def _kind_and_role(raw: RawSpan, metadata: Json) -> tuple[StepKind, Role]:

@@ -27,7 +27,7 @@ from .values import parsed
 MOST_BYTES = 1024 * 2**20  # Unpacked too.
 KNOWN_FORMATS = (
     "OTLP/JSON, Langfuse trace downloads, LangSmith run records, lists of chat messages, "
-    "LangChain's verbose=True output and its own JSONL export"
+    "its own JSONL export and LangChain's verbose=True output"
 )
 _MOST_PROBLEMS = 20
 _DEEPEST_WRAPPING = 4

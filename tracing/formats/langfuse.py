@@ -33,7 +33,7 @@ def spans_in(record: Json) -> Iterator[RawSpan]:
     observations = dicts_in(record.get("observations")) or dicts_in(trace.get("observations"))
     spans = [_span(observation, word(trace.get("id"))) for observation in observations]
     roots = [span for span in spans if span.parent is None]
-    own = {"input.value": trace.get("input"), "output.value": trace.get("output")}
+    own = {"input.value": _unquoted(trace.get("input")), "output.value": _unquoted(trace.get("output"))}
     own |= {"session.id": trace.get("sessionId"), "tag.tags": trace.get("tags")}
     if len(roots) != 1 and (trace_id := word(trace.get("id"))):  # The trace itself is then the root.
         started_us = values.time_us(trace.get("timestamp"))
@@ -51,8 +51,8 @@ def _span(observation: Json, trace_id: str | None) -> RawSpan:
     started_us = values.time_us(first(observation, "startTime", "start_time"))
     attributes = _known({
         "openinference.span.kind": _KINDS.get(str(observation.get("type"))),
-        "input.value": observation.get("input"),
-        "output.value": observation.get("output"),
+        "input.value": _unquoted(observation.get("input")),
+        "output.value": _unquoted(observation.get("output")),
         "metadata": {key: value for key, value in metadata.items() if key != "attributes"},
     })  # fmt: skip
     if observation.get("type") in ("GENERATION", "AGENT"):
@@ -77,7 +77,7 @@ def _span(observation: Json, trace_id: str | None) -> RawSpan:
 
 def _model_attributes(observation: Json, started_us: int | None) -> Json:
     usage = as_dict(first(observation, "usageDetails", "usage_details"))
-    older = observation | as_dict(observation.get("usage")) | {"input": None, "output": None}
+    older = {key: observation.get(key) for key in ("promptTokens", "completionTokens")}
     older |= as_dict(observation.get("usage"))
     first_token_us = values.time_us(first(observation, "completionStartTime", "completion_start_time"))
     costs = as_dict(first(observation, "costDetails", "cost_details"))
@@ -99,6 +99,12 @@ def _model_attributes(observation: Json, started_us: int | None) -> Json:
 def _tokens(usage: Json, side: str) -> int:
     """Langfuse takes cached and reasoning tokens out of `input` and `output`, and lists them apart."""
     return sum(count(tokens) or 0 for key, tokens in usage.items() if side in key)
+
+
+def _unquoted(value: object) -> object:
+    """Downloads hold inputs and outputs as JSON text, even those that are only a string."""
+    listed = values.parsed(f"[{value}]") if isinstance(value, str) and value.startswith('"') else None
+    return listed[0] if isinstance(listed, list) and len(listed) == 1 else value
 
 
 def _known(attributes: Json) -> Json:

@@ -1,6 +1,7 @@
 """OTLP trace requests, in protobuf and in JSON, as spans."""
 
 import base64
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -124,5 +125,5 @@ def _json_value(value: Any) -> Any:
         return [_json_value(item) for item in values.as_list(as_dict(given).get("values"))]
     if kind.startswith("kvlist"):
         return _json_attributes(as_dict(given), "values")
-    is_whole_number = kind.startswith("int") and isinstance(given, str) and given.removeprefix("-").isdecimal()
-    return int(given) if is_whole_number and len(given) <= 20 else given
+    is_whole_number = kind.startswith("int") and re.fullmatch(r"-?[0-9]{1,20}", str(given))
+    return int(str(given)) if is_whole_number else given

@@ -86,7 +86,7 @@ def _is_same_call(one: Span, other: Span) -> bool:
 
 def _completed(span: Span, twin: Span) -> Span:
     lacking = {name: getattr(twin.step, name) for name in _SHARED_FIELDS if not getattr(span.step, name)}
-    if not (span.step.output or span.step.actions):
+    if not span.step.actions and (twin.step.actions or not span.step.output):
         lacking |= {"output": twin.step.output, "actions": twin.step.actions, "thought": twin.step.thought}
     known = {name: value for name, value in lacking.items() if value is not None}
     return replace(span, step=replace(span.step, **known), messages=max(span.messages, twin.messages, key=len))

@@ -15,8 +15,12 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
     Save it as "utf-8-sig", without which Excel garbles Chinese.
     """
+    return "".join(map(csv_line, (header, *rows)))
+
+
+def csv_line(row: Sequence[Any]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
+    csv.writer(text).writerow(map(_cell, row))
     return text.getvalue()
 
 
