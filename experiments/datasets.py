@@ -29,6 +29,10 @@ def dataset_references(database: Database) -> list[str]:
     return saved + sorted(BUNDLED + file.stem for file in _FOLDER.glob("*.csv"))
 
 
+def name_of(reference: str) -> str:
+    return reference.partition(":")[2]
+
+
 def load_dataset(database: Database, reference: str, folder: Path | None = None) -> list[Case]:
     """A path is relative to `folder`, and is refused without one."""
     if folder is not None and not reference.startswith((BUNDLED, SAVED)):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -25,6 +25,8 @@ MOST_TRIALS = 100_000
 BASELINE_NAME = "baseline"
 
 _MOST_FILE_BYTES = 10_000_000
+
+T = TypeVar("T")
 
 
 class Variant(Struct):
@@ -48,6 +50,10 @@ class Definition(Struct, kw_only=True):
     judge: Setup | None = None
     scorer: str | None = None
     concurrency: int | None = None
+    typed_keys: dict[str, str] = {}  # From a page, by `address_of` the model that each was typed for.
+
+    def key_for(self, setup: Setup) -> str | None:
+        return self.typed_keys.get(address_of(setup))
 
     @property
     def trial_count(self) -> int:
@@ -70,7 +76,11 @@ class Definition(Struct, kw_only=True):
         """Equal if trials of the one can stand for trials of the other. A scorer may be mended in between."""
         references = {each for variant in self.variants for each in (variant.setup.tools, variant.setup.agent) if each}
         code = [file_of(reference).read_bytes() for reference in sorted(references)]
-        return digest([replace(self, name="", concurrency=None), code])
+        return digest([replace(self, name="", concurrency=None, typed_keys={}), code])
+
+
+def address_of(setup: Setup) -> str:
+    return f"{setup.provider} {setup.base_url}"
 
 
 def digest(value: Any) -> str:
@@ -82,6 +92,7 @@ class ExperimentFile(Struct):
     gate: Gate
     tune: Json
     folder: Path
+    dataset_path: Path
 
 
 class _OwnKeys(Struct):
@@ -123,7 +134,7 @@ def read_experiment_file(database: Database, path: Path) -> ExperimentFile:
         concurrency=own.concurrency,
     )
     definition.check()
-    return ExperimentFile(definition, own.gate, own.tune, folder)
+    return ExperimentFile(definition, own.gate, own.tune, folder, folder / own.dataset)
 
 
 def helper_model(base: Setup, given: str | Json, folder: Path | None = None) -> Setup:
@@ -135,7 +146,7 @@ def helper_model(base: Setup, given: str | Json, folder: Path | None = None) -> 
     return setup
 
 
-def converted(values: Any, kind: Any) -> Any:
+def converted(values: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:
@@ -163,8 +174,7 @@ def _own_keys(values: Json) -> _OwnKeys:
             raise SteplensError(f"There is no setting {key!r}: did you mean {close[0]}?")
     if "dataset" not in values:
         raise SteplensError('It names no dataset: add dataset = "cases.csv" above the first [[variant]].')
-    own: _OwnKeys = converted(values, _OwnKeys)
-    return own
+    return converted(values, _OwnKeys)
 
 
 def _variant(base: Setup, table: Json, number: int, folder: Path) -> Variant:

@@ -10,7 +10,7 @@ _SHORT_WORD = re.compile(r"(?<![a-z])[a-z]{1,3}\Z")
 
 
 def plain(text: str) -> str:
-    listed = text.replace("，", ", ")  # A Chinese comma parts two numbers. It never groups thousands.
+    listed = re.sub(r"(?<=\d)，(?=\d)", ", ", text)  # A Chinese comma parts two numbers. It never groups thousands.
     folded = " ".join(unicodedata.normalize("NFKC", listed).casefold().replace("−", "-").split())
     return _THOUSANDS.sub(lambda found: found[0].replace(",", ""), folded)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..agent_core.setup import Setup
+from ..tracing import units
 from ..tracing.errors import SteplensError
 from ..tracing.records import Json, new_id, now_us
 from ..tracing.store.database import Database
@@ -58,6 +59,17 @@ class Trial(Struct, omit_defaults=True):
         return self.problem or " ".join(f"{each.name}: {each.reason}" for each in self.checks if each.passed is False)
 
 
+class Progress(Struct):
+    done: int
+    total: int
+    seconds_left: float | None = None
+    doing: str = "trials"
+
+    def __str__(self) -> str:
+        left = f", about {units.duration((self.seconds_left or 0) * 1e3)} left" if (self.seconds_left or 0) >= 1 else ""
+        return f"{self.done:,} of {self.total:,} {self.doing}{left}"
+
+
 class StoredSetup(Struct):
     """A setup without its code and its key, and the means to tell when it has been put together again."""
 
@@ -100,6 +112,14 @@ class Study(Struct, kw_only=True):
     owner: str | None = None  # Whose lock shows that it is being run.
     job: str | None = None  # If a page started it.
 
+    @property
+    def tag(self) -> str:
+        """All of its runs have it."""
+        return f"study:{self.id}"
+
+    def tag_of(self, variant: int) -> str:
+        return f"{self.tag}:{variant + 1}"
+
     def is_running(self, database: Database) -> bool:
         return self.owner is not None and is_alive(database, self.owner)
 
@@ -112,7 +132,7 @@ class Study(Struct, kw_only=True):
             variants=[Variant(each.name, each.restored(launched)) for each in self.variants],
             repeats=self.repeats,
             recorded=self.recorded,
-            judge=self.judge and self.judge.restored(launched),
+            judge=self.judge.restored(launched) if self.judge else None,
             concurrency=self.concurrency,
         )
 
@@ -133,16 +153,16 @@ def trials_in(database: Database, study_id: str) -> Collection[Trial]:
 
 
 def create(database: Database, studies: Collection[S], kind: type[S], definition: Definition, **more: Any) -> S:
+    more.setdefault("fingerprint", definition.fingerprint())
     study = kind(
         id=new_id(),
         name=definition.name,
         created_us=now_us(),
-        fingerprint=definition.fingerprint(),
         variants=[StoredSetup.of(variant.name, variant.setup) for variant in definition.variants],
         case_count=len(definition.cases),
         repeats=definition.repeats,
         recorded=definition.recorded,
-        judge=definition.judge and StoredSetup.of("judge", definition.judge),
+        judge=StoredSetup.of("judge", definition.judge) if definition.judge else None,
         has_scorer=bool(definition.scorer),
         concurrency=definition.concurrency,
         **more,

@@ -131,12 +131,19 @@ def compare(baseline: Outcomes, variant: Outcomes, comparisons: int = 1) -> Comp
     return Comparison(gain, min(low, 0.0), max(high, 0.0), "unclear", count, more)
 
 
+def fixed_and_broken(baseline: Outcomes, variant: Outcomes, cases: Iterable[int]) -> tuple[list[int], list[int]]:
+    """Of `cases`, those that pass in most trials of only the variant, and of only the baseline."""
+    both = [case for case in cases if case in baseline and case in variant]
+    moves = {case: (fmean(variant[case]) > 0.5) - (fmean(baseline[case]) > 0.5) for case in both}
+    return [case for case in both if moves[case] > 0], [case for case in both if moves[case] < 0]
+
+
 def _chance_of_signs(gains: list[Fraction]) -> float:
     """The exact two-sided p-value: how often a total this far from 0 arises if each case's sign is a coin's."""
     import numpy as np
 
     unit = lcm(*(gain.denominator for gain in gains))
-    sizes, total = [int(abs(gain) * unit) for gain in gains if gain], int(abs(sum(gains)) * unit)
+    sizes, total = [int(abs(gain) * unit) for gain in gains if gain], int(abs(sum(gains, Fraction())) * unit)
     if sum(sizes) > _MOST_EXACT_STEPS:  # Hoeffding's bound, which is never too small.
         return 2 * float(np.exp(-(total**2) / (2 * sum(size**2 for size in sizes))))
     chances = np.zeros(sum(sizes) + 1)  # Of each sum of the sizes that come up positive.

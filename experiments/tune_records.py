@@ -3,11 +3,14 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from ..agent_core.setup import Setup
+from ..tracing.records import Json
 from ..tracing.store.database import Database
 from ..tracing.store.documents import Collection
-from .records import StoredSetup, Study
+from .definition import Definition, ExperimentFile, converted, digest, helper_model
+from .records import StoredSetup, Study, create
 from .statistics import Comparison
 
 DEFAULT_BUDGET = 400
@@ -18,6 +21,26 @@ class TuneOptions(Struct, forbid_unknown_fields=True):
     budget: Annotated[int, Meta(ge=1)] = DEFAULT_BUDGET
     seed: int = 0
     lock: list[str] = []  # Any of PARTS, or a tool's name.
+
+
+class TuneRequest(Struct):
+    definition: Definition  # With the baseline as its only variant.
+    options: TuneOptions
+    writer: Setup | None = None
+
+    @staticmethod
+    def of(file: ExperimentFile, flags: Json) -> "TuneRequest":
+        """`flags` are laid over the file's [tune] table."""
+        given, baseline = file.tune | flags, file.definition.variants[0]
+        writer = given.pop("writer", None)
+        return TuneRequest(
+            replace(file.definition, variants=[baseline]),
+            converted(given, TuneOptions),
+            None if writer is None else helper_model(baseline.setup, writer, file.folder),
+        )
+
+    def fingerprint(self) -> str:
+        return digest([self.definition.fingerprint(), self.options, self.writer])
 
 
 class ToolText(Struct, frozen=True):
@@ -52,7 +75,7 @@ class Proof(Struct):
     fixed: list[int]
     broken: list[int]
     unscored: int
-    runs: dict[int, tuple[str | None, str | None]]  # By case, before and after.
+    runs: list[tuple[int, str | None, str | None]]  # Each case, with its run before and after.
 
 
 class Tuning(Study, kw_only=True):
@@ -66,9 +89,20 @@ class Tuning(Study, kw_only=True):
     proof: Proof | None = None
     replies: dict[str, str] = {}  # The writer's, by a digest of the request, so that resuming asks for none again.
 
-    def writer_setup(self, launched: Setup) -> Setup | None:
-        return self.writer and self.writer.restored(launched)
+    def request(self, database: Database, launched: Setup) -> TuneRequest:
+        writer = self.writer.restored(launched) if self.writer else None
+        return TuneRequest(self.definition(database, launched), self.options, writer)
+
+    def progress(self) -> str:
+        doing = {"searching": "Searching", "checking": "Checking on the held-out cases", "done": "Done"}[self.stage]
+        return f"{doing}: {self.calls:,} of at most {self.options.budget:,} calls"
 
 
 def tunings_in(database: Database) -> Collection[Tuning]:
     return Collection(database, "tunings", Tuning)
+
+
+def create_tuning(database: Database, request: TuneRequest) -> Tuning:
+    writer = StoredSetup.of("writer", request.writer) if request.writer else None
+    more = {"options": request.options, "writer": writer, "fingerprint": request.fingerprint()}
+    return create(database, tunings_in(database), Tuning, request.definition, **more)
