@@ -15,7 +15,7 @@ from starlette.middleware import Middleware
 from steplens.agent_core.setup import Setup
 from steplens.pages.parts import launch
 from steplens.server import guard
-from steplens.server.routes import ROUTES
+from steplens.server.routes import RECEIVER, ROUTES
 from steplens.tracing.environment import load_env_file
 
 
@@ -40,6 +40,7 @@ async def _announce(_: Any) -> AsyncIterator[None]:
     if launch.opens_browser:
         needs_token = guard.is_shared() or not guard.is_loopback(shown.strip("[]"))
         threading.Timer(0.3, webbrowser.open, [f"{url}?token={guard.token()}" if needs_token else url]).start()
+    RECEIVER.warm_up()
     yield
 
 

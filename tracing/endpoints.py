@@ -1,6 +1,7 @@
 """Where the providers' clients connect by default."""
 
 import os
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -20,6 +21,7 @@ def ollama_url() -> str:
     return f"http://{name}:{parts.port or 11434}{parts.path}"
 
 
+@lru_cache(maxsize=64)
 def without_credentials(url: str) -> str:
     parts = urlsplit(url if "://" in url else f"http://{url}")
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

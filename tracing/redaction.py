@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from .errors import SteplensError
@@ -54,7 +55,8 @@ _PATTERNS: dict[str, list[re.Pattern[str]]] = {}
 for _triggers, _pattern in _SHAPES:
     for _trigger in _triggers:
         _PATTERNS.setdefault(_trigger, []).append(re.compile(_pattern, re.ASCII))
-_TRIGGERS = tuple(_PATTERNS)
+_BY_FREQUENCY = " etaoinsrhldcumfpgwybvk"
+_TRIGGERS = [(max(word, key=lambda letter: _BY_FREQUENCY.find(letter) % 99), word) for word in _PATTERNS]
 
 _SECRET_FIELD = re.compile(
     r"(?i)(?:^|[_-])(?:password|passwd|pwd|passphrase|secret|api[_-]?key|(?:secret|private|access)[_-]?key"
@@ -81,13 +83,17 @@ def redact_value(secret: str) -> None:
         _secret_values = sorted([*_secret_values, secret], key=len, reverse=True)
 
 
+@lru_cache(maxsize=4096)
+def _holds_secret(variable: str) -> bool:
+    return bool(_SECRET_VARIABLE.search(variable))
+
+
 def learn_environment() -> None:
     """Programs set their keys at any time, so this is called before each write."""
-    for name in list(os.environ):
-        if _SECRET_VARIABLE.search(name):
-            value = os.environ.get(name, "").strip()
-            if not (os.path.isabs(value) and os.path.exists(value)):  # The path of a key file is no secret.
-                redact_value(value)
+    for name in filter(_holds_secret, list(os.environ)):
+        value = os.environ.get(name, "").strip()
+        if not (os.path.isabs(value) and os.path.exists(value)):  # The path of a key file is no secret.
+            redact_value(value)
     if pattern := os.environ.get("STEPLENS_REDACT"):
         try:
             redact_pattern(pattern)
@@ -115,14 +121,19 @@ def storable(text: str) -> str:
 
 def _redact(text: str) -> str:
     for secret in _secret_values:
-        text = text.replace(secret, _mask(secret))
-    lowered = text.lower()
-    for trigger in filter(lowered.__contains__, _TRIGGERS):
+        if secret in text:
+            text = text.replace(secret, _mask(secret))
+    for trigger in _triggers_in(text.lower()):
         for pattern in _PATTERNS[trigger]:
             text = pattern.sub(_mask_secret_group, text)
     for pattern in tuple(_own_patterns.values()):
         text = pattern.sub(lambda found: found[0] and _mask(found[0]), text)
     return text
+
+
+def _triggers_in(lowered: str) -> list[str]:
+    """Looking for one character is many times faster than looking for a word, so that comes first."""
+    return [word for rarest, word in _TRIGGERS if rarest in lowered and word in lowered]
 
 
 def _mask(secret: str) -> str:
@@ -151,7 +162,13 @@ def clean_data(value: Any, clean_text: Callable[[str], str] = clean) -> Any:
 def _is_secret(field: str, value: Any) -> bool:
     if not value or not isinstance(value, str | int) or value is True:
         return False
-    return bool(_SECRET_FIELD.search(field) or (_TOKEN_FIELD.search(field) and _TOKEN_VALUE.fullmatch(str(value))))
+    is_secret, may_be = _secrecy_of(field)
+    return is_secret or (may_be and bool(_TOKEN_VALUE.fullmatch(str(value))))
+
+
+@lru_cache(maxsize=4096)
+def _secrecy_of(field: str) -> tuple[bool, bool]:
+    return bool(_SECRET_FIELD.search(field[-40:])), bool(_TOKEN_FIELD.search(field[-40:]))
 
 
 def cut_note(count: int, unit: str) -> str:

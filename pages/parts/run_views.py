@@ -13,7 +13,14 @@ from . import html
 from .html import div, faint, tag, text_block
 from .times import when
 
-_RESULT_SOURCES = {"recording": "from the recording", "typed": "typed in", "live": "ran live", "fixed": "fixed result"}
+_RESULT_SOURCES = {
+    "recording": "from the recording",
+    "typed": "typed in",
+    "live": "ran live",
+    "fixed": "fixed result",
+    "cache": "from the cache",
+    "dry run": "dry run",
+}
 
 
 def runs_table(
@@ -44,7 +51,7 @@ def _cells(run: Json) -> Json:
             faint(units.shorten(run["name"], 30)),
             [[" ", label] for label in labels if label],
         ],
-        "Problem": tag("span", run["problem"], css="mono"),
+        "Problem": tag("span", run["problem"], css="mono faint" if run["verdict"] == "clean" else "mono"),
         "Model": units.shorten(html.model_name(run["model"]), 28),
         "Calls": tag("span", f"{run['model_calls']} + {run['tool_calls']}", title="model calls + tool calls"),
         "Time": units.duration(run["duration_ms"]),
@@ -124,6 +131,7 @@ def step_title(step: Step, *more: Any) -> Markup:
         if (source := str(step.labels.get("result_from"))) in _RESULT_SOURCES
         else None,
         html.badge(f"injected fault: {step.labels['injected']}", "warning") if step.labels.get("injected") else None,
+        html.badge(str(step.labels["approval"])) if step.labels.get("approval") else None,
         faint(_step_figures(step)),
     ]
     return div(

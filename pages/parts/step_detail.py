@@ -29,7 +29,7 @@ def step_detail(run: Run, step: Step) -> None:
             html.fields(
                 (key, html.text_block(units.as_shown(value), "mono"))
                 for key, value in step.labels.items()
-                if key not in ("result_from", "injected")
+                if key not in ("result_from", "injected", "approval")
             ),
             key="raw",
         )

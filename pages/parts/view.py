@@ -13,17 +13,7 @@ from streamlit.navigation.page import StreamlitPage
 from . import html
 
 ASSETS = Path(__file__).with_name("assets")
-PAGES = {
-    "playground": "play_arrow",
-    "runs": "list",
-    "trace": "segment",
-    "problems": "error",
-    "performance": "speed",
-    "compare": "compare_arrows",
-    "prompts": "notes",
-    "experiments": "science",
-    "tune": "tune",
-}
+PAGES = ("playground", "runs", "trace", "problems", "performance", "compare", "prompts", "experiments", "tune")
 
 
 @cache
@@ -33,12 +23,12 @@ def component(name: str, markup: str) -> Any:
 
 
 def page(name: str) -> StreamlitPage:
-    """Its module loads when it is first opened."""
+    """Its module loads when it is first opened. It has no icon, which the browser would fetch from Google."""
 
     def draw() -> None:
         import_module(f"steplens.pages.{name}").show()
 
-    return st.Page(draw, title=name.capitalize(), icon=f":material/{PAGES[name]}:", url_path=name)
+    return st.Page(draw, title=name.capitalize(), url_path=name)
 
 
 def go(address: str) -> NoReturn:

@@ -17,7 +17,7 @@ def waterfall_rows(run: Run) -> list[Json]:
     for finding in run.findings:
         symbol, tone = html.sign_of(finding.severity)
         for index in finding.steps:
-            signs.setdefault(index, []).append((f"{symbol} {finding.kind}", tone))
+            signs[index] = [*signs[index], (symbol, tone)] if index in signs else [(f"{symbol} {finding.kind}", tone)]
     critical = {step.index for step, _ in critical_path(run)}
     spans = {step.index: span for step in run.steps if (span := _span_ms(run, step))}
     total_ms = run.duration_ms or max((start + length for start, length in spans.values()), default=0) or 1

@@ -201,7 +201,7 @@ class Events:
             elif isinstance(message, AIMessage) and message.tool_calls:
                 asked = actions_of(message) if resuming else []
                 break
-        is_structured = any("structured_response" in update for update in payloads.updates_in(outputs))
+        is_structured = any(update.get("structured_response") is not None for update in payloads.updates_in(outputs))
         for result in reversed(results):
             request = recording.find_request(scope, result.tool_call_id)
             if request is None and resuming:  # The request is in the run that paused.
@@ -247,7 +247,13 @@ class Events:
         if not event.metadata.get("lc_source"):
             recording.read_observations(span.scope, messages)
         step = span.step = recording.start("model", event.name, span.holder)
-        describe_request(step, serialized, event.metadata, parameters)
+        describe_request(
+            step,
+            serialized,
+            event.metadata,
+            parameters,
+            span.scope.last_reply.settings if span.scope.last_reply else {},
+        )
         recording.ask(step, span.scope, messages, tools_offered(parameters))
         if isinstance(prompt, str):
             step.labels = {"api": "completion"}

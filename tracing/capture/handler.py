@@ -68,6 +68,7 @@ class TraceHandler(BaseCallbackHandler, OurHandler):
         listed = (tags,) if isinstance(tags, str) else tuple(map(str, tags))
         self.options = Options(project or default_project(), name, listed, conversation)
         self.raise_error = bool(os.environ.get("STEPLENS_STRICT"))
+        recorder_for(self.database)
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = self.options

@@ -17,10 +17,11 @@ _SETTINGS = frozenset({
 })  # fmt: skip
 _ENDPOINT_KEYS = ("base_url", "openai_api_base", "api_base", "azure_endpoint", "anthropic_api_url")
 _THINKING = re.compile(r"\s*<think>(.*?)</think>\s*", re.S)
-_REPR_FIELD = re.compile(r"[(, ](\w+)=")
+_REPR_FIELD = re.compile(r"""[(, ](\w+)=|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")  # Strings are matched to be skipped.
 
 
-def describe_request(step: Step, serialized: Json, metadata: Json, parameters: Json) -> None:
+def describe_request(step: Step, serialized: Json, metadata: Json, parameters: Json, earlier: Json) -> None:
+    """`earlier` are the settings of the call before, which are shared if they are the same."""
     built_with = serialized.get("kwargs") or {}
     step.provider = metadata.get("ls_provider")
     if step.provider == "ollama":
@@ -38,7 +39,7 @@ def describe_request(step: Step, serialized: Json, metadata: Json, parameters: J
         settings["max_tokens"] = settings.pop("max_completion_tokens")
     if isinstance(schema := settings.get("response_format"), type):
         settings["response_format"] = _response_format(schema)
-    step.settings = snapshot(settings)
+    step.settings = earlier if settings == earlier else snapshot(settings)
     step.endpoint = _endpoint(step.provider, built_with)
     step.purpose = metadata.get("lc_source")
 
@@ -57,7 +58,7 @@ def _response_format(schema: type) -> Json:
 def _fields_in_repr(text: str) -> Json:
     """ChatOllama shows its settings nowhere else. The repr need not be valid Python, so each value is read alone."""
     fields: Json = {}
-    starts = list(_REPR_FIELD.finditer(text))
+    starts = [found for found in _REPR_FIELD.finditer(text) if found[1]]
     for found, following in zip(starts, [*starts[1:], None], strict=True):
         if found[1] in _SETTINGS or found[1] == "base_url":
             try:
@@ -102,10 +103,9 @@ def describe_reply(step: Step, result: Any, chunk_usage: list[Json]) -> None:
         step.cache_hit, step.input_tokens, step.output_tokens = True, 0, 0
         return
     _count_tokens(step, usage, chunk_usage)
-    step.load_ms, step.prefill_ms, step.decode_ms = (
-        None if facts.get(key) is None else facts[key] / 1e6
-        for key in ("load_duration", "prompt_eval_duration", "eval_duration")
-    )
+    if "eval_duration" in facts:
+        times_ns = map(facts.get, ("load_duration", "prompt_eval_duration", "eval_duration"))
+        step.load_ms, step.prefill_ms, step.decode_ms = (None if ns is None else ns / 1e6 for ns in times_ns)
 
 
 def split_thinking(reply: str) -> tuple[str, str]:

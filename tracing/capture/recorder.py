@@ -4,6 +4,7 @@ import atexit
 import multiprocessing
 import multiprocessing.util
 import os
+import sys
 import threading
 import time
 
@@ -48,6 +49,8 @@ class Recorder:
                 "exit", f"the last runs were not recorded: {self.database} stayed busy for {FLUSH_SECONDS:.0f} s."
             )
         self.writer.close()
+        if forwarding := sys.modules.get("steplens.tracing.formats.forwarding"):
+            forwarding.wait_until_forwarded()
 
 
 def recorder_for(database: Database) -> Recorder:

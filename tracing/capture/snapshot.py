@@ -8,6 +8,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
+from operator import and_, attrgetter, is_
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -23,10 +24,13 @@ MOST_ITEMS = 20_000
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
 _MEDIA = {"image", "image_url", "audio", "input_audio", "video", "file", "document"}
+_CONTENT = attrgetter("content")
 _PRINTABLE = (date, time, timedelta, Decimal, UUID, PurePath, complex, range)
 
 
 def snapshot(value: Any) -> Any:
+    if type(value) is dict and len(value) < 100 and {*map(type, value), *map(type, value.values())} <= {str}:
+        return value.copy()  # As most tools' arguments are.
     return _Walker().copy(value)
 
 
@@ -174,8 +178,9 @@ def actions_of(message: Any) -> list[Action]:
 
 def message_of(message: BaseMessage) -> Message:
     content, role = message.content, role_of(message)
-    copied = Message(role, text_of(content), call_id=getattr(message, "tool_call_id", None) if role == "tool" else None)
-    copied.name = message.name
+    copied = Message(role, text_of(content), name=message.name)
+    if role == "tool":
+        copied.call_id = getattr(message, "tool_call_id", None)
     if role == "assistant":
         copied.actions = actions_of(message)
     if not isinstance(content, str):
@@ -193,15 +198,19 @@ class MessageCopies:
     """Copies each message of a run once, although every later prompt repeats it."""
 
     def __init__(self) -> None:
-        self._seen: dict[int, tuple[BaseMessage, Any, Message]] = {}
+        self._originals: list[BaseMessage] = []
+        self._contents: list[Any] = []  # To notice an edit in place. A list could change unseen, so it never matches.
+        self._copies: list[Message] = []
 
     def of(self, messages: list[BaseMessage]) -> list[Message]:
-        seen, kept, copies = self._seen, {}, []
-        for message in messages:
-            entry = seen.get(id(message))
-            if entry is None or entry[1] is not message.content or entry[2].blocks is not None:
-                entry = message, message.content, message_of(message)
-            kept[id(message)] = entry
-            copies.append(entry[2])
-        self._seen = kept
+        contents = list(map(_CONTENT, messages))
+        same = list(map(and_, map(is_, messages, self._originals), map(is_, contents, self._contents)))
+        copies = self._copies[: len(same)]
+        if not all(same):
+            copies = [
+                copy if is_same else message_of(new) for is_same, copy, new in zip(same, copies, messages, strict=False)
+            ]
+        copies += map(message_of, messages[len(copies) :])
+        self._originals, self._copies = list(messages), copies
+        self._contents = [content if type(content) is str else None for content in contents]
         return copies

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from contextlib import suppress
 from copy import copy
 from itertools import islice
 
@@ -13,7 +14,7 @@ from ..store.liveness import Heartbeat
 from ..store.writing import Change, save_changes
 from .recording import Recording
 
-BATCH_SECONDS = 0.05
+BATCH_SECONDS = 0.1
 MOST_QUEUED_CHARACTERS = 128_000_000
 _MOST_RUNS_A_BATCH = 200
 _WEIGHT_OF_AN_EVENT = 500
@@ -70,6 +71,8 @@ class Writer:
         self._heartbeat.stop()
 
     def _work(self) -> None:
+        with suppress(Exception):  # Ready before the first step. Any fault shows again when that is written.
+            self._heartbeat.start()
         while True:
             if not self._has_work.wait(self._heartbeat.RENEW_SECONDS):
                 self._heartbeat.renew()

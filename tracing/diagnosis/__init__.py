@@ -28,7 +28,9 @@ _RULES: tuple[Callable[[Run], Iterable[Finding]], ...] = (
     loops.limits,
     context.cut_prompts,
     answers.empty_answers,
+    answers.placeholder_answers,
     answers.tool_calls_as_text,
+    answers.skipped_actions,
     answers.no_tool_used,
     answers.ungrounded_answers,
     speed.cold_starts,
@@ -65,5 +67,9 @@ def main_finding(run: Run) -> Finding | None:
     errors = [finding for finding in run.findings if finding.severity == "error"]
     causes = [finding for finding in errors if finding.kind not in ("limit", "empty_answer")] or errors
     if run.verdict == "failed":
-        return max(causes, key=lambda f: (max(f.steps, default=-1), f.kind in ("loop", "truncated")), default=None)
+        return max(
+            causes,
+            key=lambda f: (max(f.steps, default=-1), f.kind == "loop" or bool(f.change.get("max_tokens"))),
+            default=None,
+        )
     return causes[0] if causes else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..dialects import action_in
 from ..outcomes import is_failure_notice
 from ..records import Finding, Run, Step
-from .evidence import excerpt, last_turn, listed, offered_tools, turns
+from .evidence import excerpt, last_turn, listed, offered_tools, opening_prompt, turns
 from .figures import unsupported_figures
 from .replies import is_cut_short
 
@@ -17,6 +17,9 @@ _RESULT_TAG = re.compile(r"\s*<\|?(?:tool_response|tool_result|function_results?
 _NAMED_IN_JSON = re.compile(r"""["'](?:name|tool|action|function|tool_name)["']\s*:\s*["']([^"'\n]{1,64})["']""")
 _ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args|action_input|tool_input|input)["']\s*:""")
 _WRAPPING = re.compile(r"\s*(?:```\w*\s*|`)?")
+_BARE_CALL = re.compile(r"\[?([\w.-]+)(?:\s*\{|\([^\n]*\)\]?[`\s]*(?:\n|\Z))")
+_ABOUT_THE_ANSWER = re.compile(r"(?i)answer|response|答案|回答")
+_ACTION_LINE = re.compile(r"(?m)^[ *]{0,4}Action\**[:：][ *`]{0,6}([\w.-]+)")
 _LEAD_IN = 120
 _QUOTING = re.compile(r"(?i)example|e\.g\.|format|looks? like|syntax|you (?:can|could|would)|例如|比如|格式|示例")
 _SMALL_TALK = re.compile(
@@ -58,6 +61,17 @@ def empty_answers(run: Run) -> Iterator[Finding]:
     )
 
 
+def placeholder_answers(run: Run) -> Iterator[Finding]:
+    """Small models copy the format's example, such as "Final Answer: your answer"."""
+    reply = _final_reply(run)
+    if reply and reply.dialect and 0 < len(run.output or "") < 100:
+        answer = (run.output or "").strip(" .\n")
+        if _ABOUT_THE_ANSWER.search(answer) and f"Final Answer: {answer}\n" in opening_prompt(run, reply):
+            message = f"The answer is only the prompt's placeholder, {answer!r}."
+            fix = "Show a real example in the prompt instead of a placeholder, or try a larger model."
+            yield Finding("empty_answer", "error", reply.index, message, fix, "placeholder", evidence=answer)
+
+
 def tool_calls_as_text(run: Run) -> Iterator[Finding]:
     reply = _final_reply(run)
     if reply is None or reply.rejected_by or not (reply.tools or reply.dialect):
@@ -80,6 +94,28 @@ def tool_calls_as_text(run: Run) -> Iterator[Finding]:
         yield Finding("tool_call_as_text", "error", reply.index, message, fix, "call", tool, excerpt(text, position))
 
 
+def skipped_actions(run: Run) -> Iterator[Finding]:
+    """Without a readable Action Input, LangChain ignores an Action and takes the Final Answer that follows it."""
+    reply = _final_reply(run)
+    if not (reply and reply.dialect) or reply.rejected_by:
+        return
+    found = (
+        _ACTION_LINE.search((reply.output or "").partition("Final Answer:")[0])
+        if "Final Answer:" in (reply.output or "")
+        else None
+    )
+    if found and found[1] in offered_tools(run, reply) and all(step.name != found[1] for step in run.of_kind("tool")):
+        message = f"The model asked for {found[1]} and answered in the same reply, so the tool never ran."
+        fix = "The parser needs the exact label Action Input:. Say so, and tell the model to wait for the result."
+        change = {
+            "prompt_addition": "The line after Action: must begin with Action Input:. Then stop, and wait for the Observation."
+        }
+        evidence = excerpt(reply.output, found.start())
+        yield Finding(
+            "tool_call_as_text", "error", reply.index, message, fix, "skipped", found[1], evidence, change=change
+        )
+
+
 def _call_in(text: str, names: list[str]) -> tuple[int, str | None] | None:
     """Where a call begins, and its tool if that can be told."""
     named = next((found for found in _NAMED_IN_JSON.finditer(text) if found[1] in names), None)
@@ -90,7 +126,7 @@ def _call_in(text: str, names: list[str]) -> tuple[int, str | None] | None:
     if (action := action_in(text, "react")) and action.tool in names:
         return text.find("Action"), action.tool
     wrapping = _WRAPPING.match(text)
-    bare = re.fullmatch(r"\[?([\w.-]+)(?:\(.*\)|\s*\{.*\})\]?[`\s]*", text[wrapping.end() if wrapping else 0 :], re.S)
+    bare = _BARE_CALL.match(text, wrapping.end() if wrapping else 0)
     return (0, bare[1]) if bare and bare[1] in names else None
 
 
@@ -126,6 +162,8 @@ def ungrounded_answers(run: Run) -> Iterator[Finding]:
         or not any(step.tools or step.dialect or step.kind == "tool" for step in run.steps)
     ):
         return
+    if run.input is None and not any(step.prompt for step in run.steps):
+        return  # A console log does not show the question.
     sources = [run.input or ""]
     for step in run.steps:
         if step.kind in ("tool", "retriever"):
@@ -134,6 +172,8 @@ def ungrounded_answers(run: Run) -> Iterator[Finding]:
             step.prompt and step.prompt.base is None
         ):  # Instructions and earlier turns; later prompts add the model's own words.
             sources += [message.content for message in step.prompt.added]
+        elif step.prompt and not step.dialect:
+            sources += [message.content for message in step.prompt.added if message.role != "assistant"]
     if figures := unsupported_figures(run.output, sources):
         message = f"The answer gives {listed(figures, 4)}, which neither the input nor an Observation supports."
         fix = "Check the figure. If it is wrong, tell the model to take figures only from tools."

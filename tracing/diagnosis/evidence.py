@@ -62,6 +62,13 @@ def last_turn(run: Run) -> Step | None:
     return next((step for step in reversed(turns(run)) if not in_tool[step.index]), None)
 
 
+def opening_prompt(run: Run, step: Step) -> str:
+    """The beginning of the first prompt that a text agent was sent, which holds its instructions."""
+    while step.prompt and step.prompt.base is not None and run.steps[step.prompt.base].dialect:
+        step = run.steps[step.prompt.base]
+    return "\n\n".join(message.content[:100_000] for message in messages_of(run, step))
+
+
 def offered_tools(run: Run, step: Step | None) -> dict[str, Json | None]:
     """The tools that a model call could ask for, each with its JSON Schema if that is known."""
     if step is None:
@@ -70,12 +77,9 @@ def offered_tools(run: Run, step: Step | None) -> dict[str, Json | None]:
         return {str(tool.get("name")): tool.get("parameters") for tool in map(function_of, step.tools)}
     if not step.dialect:
         return {}
-    while step.prompt and step.prompt.base is not None and run.steps[step.prompt.base].dialect:
-        step = run.steps[step.prompt.base]
-    prompt = "\n\n".join(message.content[:100_000] for message in messages_of(run, step))
     return {
         tool.name: None
         if tool.parameters is None
         else {"properties": {p: {} for p in tool.parameters}, "required": tool.required}
-        for tool in tools_in_prompt(prompt)
+        for tool in tools_in_prompt(opening_prompt(run, step))
     }

@@ -7,6 +7,7 @@ _FIGURE = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?", re.ASC
 _IN_ANSWER = re.compile(rf"(?<![A-Za-z_\d.])(?:{_FIGURE.pattern})", re.ASCII)
 _LIST_NUMBER = re.compile(r"(?m)^[ \t*#]{0,8}(?:Step )?\d{1,2}[.)、:](?!\d)")
 _CLOCK = re.compile(r"(?i)\b(\d{1,2})(?::00)? ?p\.?m\b|\b(\d{1,2})(?=:\d\d ?p\.?m\b)")
+_MEASURE = re.compile(r"(?<![\d.])(\d{1,2})(?: ?(?:to|-|–|~|至|到) ?\d{1,3})? ?(?:°|%|℃|度|元|degrees|percent|dollars)")
 _MOST_FIGURES = 40
 _LARGEST_COUNT = 10  # "3 results" is counted, not looked up.
 _DIGITS = "0123456789"
@@ -16,7 +17,8 @@ def unsupported_figures(answer: str, sources: list[str]) -> list[str]:
     """A figure may be rounded, turned into a percentage, or be a temperature in the other scale."""
     answer = _CLOCK.sub("", _LIST_NUMBER.sub("", answer[:20_000]))
     figures = [figure for figure in dict.fromkeys(_IN_ANSWER.findall(answer)) if len(figure) < 30]
-    figures = [figure for figure in figures if "." in figure or _value(figure) > _LARGEST_COUNT][:_MOST_FIGURES]
+    measured = set(_MEASURE.findall(answer))
+    figures = [f for f in figures if "." in f or f in measured or _value(f) > _LARGEST_COUNT][:_MOST_FIGURES]
     figures = [figure for figure in figures if not any(_stands_in(figure, source) for source in sources)]
     if not figures:
         return []

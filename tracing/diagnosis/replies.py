@@ -1,12 +1,13 @@
 """Faults in a model's reply, or in getting one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from ..dialects import OBSERVATION_LABEL, action_in
 from ..provider_errors import explain_model_error
 from ..records import Finding, Run, Step
-from .evidence import excerpt, first_line, turns
+from .evidence import excerpt, first_line, opening_prompt, turns
 
 _CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "MAX_TOKENS")
 _LABEL = r"(?:Action Input|Action|Final Answer)"
@@ -20,12 +21,18 @@ _OTHER_CASE = re.compile(rf"(?im)^(?!(?-i:{_LABEL})){_LABEL}[ \t]*:")
 _JSON_CALL = re.compile(r"""["'](?:action|tool|name|function|tool_name|final_answer)["']\s*:""")
 _ACTION = re.compile(r"Action[ \t]*\d*[ \t]*:")
 _ACTION_INPUT = re.compile(r"Action[ \t]*\d*[ \t]*Input[ \t]*\d*[ \t]*:")
+_RESULT_LABEL = re.compile(r"(?m)^(?:Result|Response|Output|Action Result|Action Output):")
 _FINAL = re.compile("Final Answer:")
 _KEEP_LABELS = "Write the labels Thought:, Action:, Action Input: and Final Answer: exactly so"
 
 # cause: what happened, the fix, and a sentence for the prompt if that is the fix
 _PARSE_ERRORS = {
     "empty": ("The reply was empty", "Check the stop words and the output limit, or try a larger model.", ""),
+    "echo": (
+        "The reply only copied the prompt",
+        "The model is too small to follow this format. Try a larger one, or the tools style.",
+        "",
+    ),
     "cut_short": (
         "The reply was cut off before its action or answer",
         "Raise the output limit, or ask for shorter thoughts.",
@@ -90,11 +97,23 @@ def model_errors(run: Run) -> Iterator[Finding]:
             yield Finding("model_error", "error", step.index, message, fix, cause, evidence=excerpt(step.error))
 
 
+def _echo_test(run: Run) -> Callable[[str], bool]:
+    """Whether a reply begins by copying the prompt. More room would not help such a model."""
+
+    @cache
+    def prompt() -> str:
+        first = next((step for step in run.steps if step.dialect), None)
+        return " ".join(opening_prompt(run, first).split()) if first else ""
+
+    return lambda reply: len(start := " ".join(reply[:200].split())[:80]) == 80 and start in prompt()
+
+
 def parse_errors(run: Run) -> Iterator[Finding]:
+    echoes = _echo_test(run)
     for step in turns(run):
         if step.rejected_by == "parser" and not any(action.malformed for action in step.actions):
             reply = step.output or ""
-            cause, found = _why_unreadable(step, reply)
+            cause, found = ("echo", None) if echoes(reply) else _why_unreadable(step, reply)
             what, fix, rule = _PARSE_ERRORS[cause]
             message = what.format(found=found and found[0].strip()) + "."
             change = {"prompt_addition": rule} if rule else {}
@@ -153,6 +172,7 @@ def malformed_calls(run: Run) -> Iterator[Finding]:
 
 
 def truncated_replies(run: Run) -> Iterator[Finding]:
+    echoes = _echo_test(run)
     for step in run.of_kind("model"):
         if not is_cut_short(step):
             continue
@@ -166,6 +186,10 @@ def truncated_replies(run: Run) -> Iterator[Finding]:
         enough = max(4 * used, 512) if isinstance(used, int) else 4096
         fix = f"Raise {setting} to about {enough:,}, or ask for shorter replies."
         evidence = excerpt(step.output, len(step.output or "") - 400)
+        if echoes(step.output or ""):
+            fix = "It was only copying the prompt, so more room would not help."
+            yield Finding("truncated", "error", step.index, message, fix, "echo", evidence=evidence)
+            continue
         yield Finding("truncated", "error", step.index, message, fix, evidence=evidence, change={"max_tokens": enough})
 
 
@@ -175,7 +199,7 @@ def invented_observations(run: Run) -> Iterator[Finding]:
         reply = step.output or ""
         if not step.dialect or not (action := _ACTION.search(reply) or _TRANSLATED.search(reply)):
             continue
-        label = OBSERVATION_LABEL.search(reply, action.end())
+        label = OBSERVATION_LABEL.search(reply, action.end()) or _RESULT_LABEL.search(reply, action.end())
         is_in_answer = label and _FINAL.search(reply, 0, label.start())
         if (
             label
@@ -198,4 +222,4 @@ def invented_observations(run: Run) -> Iterator[Finding]:
 
 
 def _asks(step: Step, before: str) -> bool:
-    return bool(step.actions or step.rejected_by or action_in(before, step.dialect or "react"))
+    return bool(step.actions or step.rejected_by or action_in(before, "freeform"))

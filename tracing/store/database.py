@@ -103,6 +103,12 @@ class Database:
         with self._transaction(patience, alone) as connection:
             yield connection
 
+    def run_alone(self, *statements: str) -> None:
+        """For those that cannot be in a transaction."""
+        with self._writing, self._explained(), self.engine.connect() as connection:
+            for statement in statements:
+                _when_unlocked(connection, statement, PATIENCE_SECONDS)
+
     @contextmanager
     def _transaction(self, patience: float, alone: bool) -> Iterator[Connection]:
         if not self._writing.acquire(timeout=max(patience, 1.0)):
@@ -243,6 +249,11 @@ def _create_private_file(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 
 
+def placeholder(connection: Connection) -> str:
+    """For the few statements of the write path, where building one in SQLAlchemy costs more than running it."""
+    return "?" if connection.dialect.name == "sqlite" else "%s"
+
+
 def insert_rows(
     connection: Connection,
     table: Table,
@@ -251,7 +262,7 @@ def insert_rows(
     on_conflict: str = "",
 ) -> None:
     """Many rows a statement. `executemany` gives up the GIL for each row, and a busy agent returns it only every 5 ms."""
-    mark = "?" if connection.dialect.name == "sqlite" else "%s"
+    mark = placeholder(connection)
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         chunk = rows[start : start + _ROWS_A_STATEMENT]
         statement = _insert_statement(table, columns, len(chunk), mark, on_conflict)

@@ -71,13 +71,16 @@ def _lock_file(database: Database, writer: str) -> sqlite3.Connection:
 
 
 def _lock_on_server(database: Database, writer: str) -> Any:
+    """A connection outside the pool: the lock lasts as long as its session."""
+    dialect = database.engine.dialect
     try:
-        lock = database.engine.raw_connection()
-        lock.detach()  # Closing it then ends the session, and with it the lock.
+        lock = dialect.connect(
+            **dialect.create_connect_args(database.engine.url)[1] | {"autocommit": True, "connect_timeout": 5}
+        )
         lock.cursor().execute(f"SELECT pg_advisory_lock({int(writer, 16)})")
-        return lock
-    except database.engine.dialect.loaded_dbapi.Error as error:
+    except dialect.loaded_dbapi.Error as error:
         raise StoreBusy(f"Cannot reach {database}: check the server and STEPLENS_DB.") from error
+    return lock
 
 
 def is_alive(database: Database, writer: str) -> bool:

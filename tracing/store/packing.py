@@ -33,6 +33,7 @@ class Packer:
         self.shared: dict[bytes, str] = {}
         self._numbers: dict[Any, int] = {}
         self._words: dict[str, str] = {}
+        self._setup: dict[str, tuple[Any, Any]] = {}
 
     def word(self, text: str) -> str:
         """A name or an id, which stays where it is."""
@@ -79,7 +80,9 @@ class Packer:
         self.text(step.name)
         for field in _STEP_SETUP:
             if value := getattr(step, field):
-                plain[field] = self.data(value, sign=-1)
+                if self._setup.get(field, (None,))[0] is not value:  # Most calls share these with the call before.
+                    self._setup[field] = value, self.data(value, sign=-1)
+                plain[field] = self._setup[field][1]
         _convert_step(plain, self.text, self.data, self.word)
         return _encode(plain).decode()
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, exists, select
 from ..records import Run, now_us
 from ..redaction import clean, learn_environment
 from . import schema
-from .database import Database, insert_rows, replacing
+from .database import Database, insert_rows, placeholder, replacing
 from .packing import Packer
 
 _PREVIEW = 300
@@ -86,7 +86,10 @@ def _preview(text: str | None) -> str | None:
 
 
 def stored_ids(connection: Connection, ids: list[str]) -> set[str]:
-    return set(connection.scalars(select(schema.runs.c.id).where(schema.runs.c.id.in_(ids)))) if ids else set()
+    if not ids:
+        return set()
+    query = f"SELECT id FROM runs WHERE id IN ({','.join([placeholder(connection)] * len(ids))})"
+    return {row[0] for row in connection.exec_driver_sql(query, tuple(ids)).all()}
 
 
 def clear_contents(connection: Connection, ids: list[str], release_texts: bool = False) -> None:
