@@ -10,70 +10,63 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..tracing.dialects import tools_in_prompt
+from ..tracing.dialects import dialect_of, tools_in_prompt
 from ..tracing.records import Json, new_id
+from .demo_rules import Asked, calls_for, intent_of, is_about_the_past, is_chinese, mood_of
 
-_ARITHMETIC = re.compile(r"[(\d][\d.,\s()]*(?:(?:\*\*|[-+*/×÷^%])[\s(]*-?\d[\d.,\s()]*)+")
-_SPOKEN_SIGNS = {
-    "plus": "+",
-    "minus": "-",
-    "times": "*",
-    "multiplied by": "*",
-    "divided by": "/",
-    "加上": "+",
-    "加": "+",
-    "减去": "-",
-    "减": "-",
-    "乘以": "*",
-    "乘": "*",
-    "除以": "/",
+_WORDS = {  # In English, then in Chinese.
+    "sign": ("(Demo model) ", "（演示模型）"),
+    "result": ("Result: ", "结果："),
+    "past": ("Earlier you said: ", "你之前说过："),
+    "no past": ("I was told of no earlier turn.", "我没有收到之前的对话。"),
+    "draft": ("A first try at: ", "初稿："),
+    "revised": ("A second try, as the reviewer asked, at: ", "按审稿意见改过的稿件："),
+    "unknown": (
+        "I follow a few rules, and none fits that. Try an example, or choose a real model.",
+        "我只会按几条规则办事，这个问题不在其中。请试试示例，或换用真实的模型。",
+    ),
 }
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_DAY = re.compile(rf"(?i)day after tomorrow|tomorrow|today|今天|明天|后天|{_DATE.pattern}")
-_WEATHER = re.compile(r"(?i)weather|rain|forecast|temperature|snow|umbrella|sunny|天气|下雨|气温|下雪|带伞")
-_CITY = re.compile(
-    r"\b(?:in|for|at) ([A-Z][\w-]+(?: [A-Z][\w-]+)?)|(?:请问|查一下|查询)?([\u4e00-\u9fff]{2,5}?)(?:的|会|天气|下雨|气温)"
-)
+_WRITING = re.compile(r"(?i)write|draft|compose|写")
+_REVISION = re.compile(r"reviewer says|审稿人的意见")
+_SAID = re.compile(r"^(?:User: |Summary of [^:\n]+: )(.+)", re.M)
 
 
-def _weather(question: str) -> Json | None:
-    city = _CITY.search(_DAY.sub("", question))
-    day = _DAY.search(question)
-    return (
-        {"city": city[1] or city[2], "day": day[0].lower() if day else "today"}
-        if city and _WEATHER.search(question)
-        else None
-    )
+def _said_in(text: str) -> list[str]:
+    return [line for line in _SAID.findall(text) if not is_about_the_past(line)]
 
 
-def _arithmetic(question: str) -> Json | None:
-    for words, sign in _SPOKEN_SIGNS.items():
-        question = question.replace(words, sign)
-    found = _ARITHMETIC.search(_DATE.sub("", question[:2000]))
-    return {"expression": found[0].strip(" .,")} if found else None
+def _answer(asked: Asked) -> str:
+    said, is_revision = _said_in(asked.earlier), _REVISION.search(asked.question)
+    subject = said[-1] if is_revision and said else asked.question
+    words = {key: texts[is_chinese(subject)] for key, texts in _WORDS.items()}
+    if asked.results:
+        own_words = "|".join(
+            re.escape(sign + result) for sign, result in zip(_WORDS["sign"], _WORDS["result"], strict=True)
+        )
+        return words["sign"] + words["result"] + re.sub(own_words, "", " ".join(asked.results))
+    if is_about_the_past(asked.question):
+        return words["sign"] + (words["past"] + " ".join(said) if said else words["no past"])
+    if _WRITING.search(asked.question):
+        return words["sign"] + words["revised" if is_revision else "draft"] + subject
+    return words["sign"] + words["unknown"]
 
 
-# A rule finds its tool by its first argument, so that a renamed tool still works.
-_RULES: dict[str, Callable[[str], Json | None]] = {"city": _weather, "expression": _arithmetic}
+def _critique(text: str) -> str:
+    """It sends every first try back, so that the loop can be seen."""
+    is_first_try = any(mark in text.rpartition("Draft:")[2] for mark in _WORDS["draft"])
+    return "REVISE: make it more concrete." if is_first_try else "ACCEPT"
 
 
-def _plan(question: str, tools: dict[str, list[str]]) -> list[tuple[str, Json]]:
-    calls = []
-    for name, parameters in tools.items():
-        if parameters and parameters[0] in _RULES and (arguments := _RULES[parameters[0]](question)):
-            calls.append((name, {key: value for key, value in arguments.items() if key in parameters}))
-    return calls
+def _summary(text: str) -> str:
+    return " ".join([text.partition("User: ")[0].strip(), *_said_in(text)]).strip()[-600:]
 
 
-def _answer(question: str, results: list[str]) -> str:
-    is_chinese = re.search(r"[\u4e00-\u9fff]", question)
-    if results:
-        return ("（演示模型）结果：" if is_chinese else "(Demo model) Result: ") + " ".join(results)
-    if is_chinese:
-        return "（演示模型）我只会查天气和做算术。其他问题请换用真实的模型。"
-    return (
-        "(Demo model) I only know how to look up the weather and do arithmetic. Choose a real model for anything else."
-    )
+_ASIDES: dict[str, Callable[[str], str]] = {
+    "intent": intent_of,
+    "mood": mood_of,
+    "critique": _critique,
+    "summarization": _summary,
+}
 
 
 class DemoModel(BaseChatModel):
@@ -90,32 +83,39 @@ class DemoModel(BaseChatModel):
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
-        reply = _react_reply(messages[-1].text) if stop else _tool_reply(messages, kwargs.get("tools") or [])
+        if aside := _ASIDES.get(run_manager and run_manager.metadata.get("lc_source")):
+            reply = AIMessage(aside(messages[-1].text))
+        else:
+            reply = _text_reply(messages[-1].text) if stop else _tool_reply(messages, kwargs.get("tools") or [])
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
 def _tool_reply(messages: list[BaseMessage], tools: list[Json]) -> AIMessage:
-    asked = max((n for n, message in enumerate(messages) if message.type == "human"), default=0)
-    question, results = (
-        messages[asked].text,
-        [str(message.text) for message in messages[asked:] if message.type == "tool"],
-    )
+    turn = max((n for n, message in enumerate(messages) if message.type == "human"), default=0)
+    earlier = "\n".join("User: " * (message.type == "human") + message.text for message in messages[:turn])
+    results = [str(message.text) for message in messages[turn:] if message.type == "tool"]
+    asked = Asked(messages[turn].text, earlier, results)
     offered = {
         tool["function"]["name"]: list(tool["function"].get("parameters", {}).get("properties", ())) for tool in tools
     }
-    for name, arguments in _plan(question, offered)[len(results) :]:
+    for name, arguments in calls_for(asked, offered)[len(results) :]:
         return AIMessage(
             f"I should use {name}.", tool_calls=[{"name": name, "args": arguments, "id": f"call_{new_id()}"}]
         )
-    return AIMessage(_answer(question, results))
+    return AIMessage(_answer(asked))
 
 
-def _react_reply(prompt: str) -> AIMessage:
+def _text_reply(prompt: str) -> AIMessage:
     instructions, _, turn = prompt.rpartition("Question:")
-    question, results = turn.partition("\nThought:")[0], re.findall(r"\nObservation: (.*?)\nThought:", turn, re.S)
+    results = re.findall(r"\nObservation: (.*?)\nThought:", turn, re.S)
+    asked = Asked(turn.partition("\nThought:")[0].strip(), instructions.partition("Conversation so far:")[2], results)
     offered = {tool.name: tool.parameters or [] for tool in tools_in_prompt(instructions)}
-    for name, arguments in _plan(question, offered)[len(results) :]:
+    calls, dialect = calls_for(asked, offered)[len(results) :], dialect_of(instructions)
+    if dialect == "json":
+        name, given = calls[0] if calls else ("Final Answer", _answer(asked))
+        return AIMessage(f"```json\n{json.dumps({'action': name, 'action_input': given}, ensure_ascii=False)}\n```")
+    for name, arguments in calls:
         return AIMessage(
             f"I should use {name}.\nAction: {name}\nAction Input: {json.dumps(arguments, ensure_ascii=False)}"
         )
-    return AIMessage(f"I can answer now.\nFinal Answer: {_answer(question, results)}")
+    return AIMessage(f"I can answer now.\n{'AI' if dialect == 'conversational' else 'Final Answer'}: {_answer(asked)}")

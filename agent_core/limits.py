@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -27,6 +29,16 @@ class RunLimits(BaseCallbackHandler):
         self._seconds = setup.timeout or DEFAULT_TIMEOUT
         self._deadline = time.monotonic() + self._seconds
         self._calls = self._tokens = 0
+        self._asides: set[Any] = set()  # Calls such as a summary, which are not the agent's reply.
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """The time that a person takes to answer is not the agent's."""
+        left, self._deadline = self._deadline - time.monotonic(), float("inf")
+        try:
+            yield
+        finally:
+            self._deadline = time.monotonic() + left
 
     def has_ended(self) -> bool:
         if self.reason is None and self._stop.is_set():
@@ -52,11 +64,13 @@ class RunLimits(BaseCallbackHandler):
             )
         self.check()
         self._calls += 1
+        if (kwargs.get("metadata") or {}).get("lc_source"):
+            self._asides.add(kwargs.get("run_id"))
 
     on_llm_start = on_chat_model_start
 
     def on_llm_end(self, response: Any, **kwargs: Any) -> None:
-        if self._first_reply_only:
+        if self._first_reply_only and kwargs.get("run_id") not in self._asides:
             self.reason = self.reason or Stopped()
         for generation in response.generations[0][:1]:
             usage = getattr(getattr(generation, "message", None), "usage_metadata", None) or {}

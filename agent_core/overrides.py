@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from ..tracing.analysis.versions import function_of
 from ..tracing.errors import SteplensError
 from ..tracing.records import Json
@@ -14,19 +16,29 @@ if TYPE_CHECKING:
 
 
 def changes_tools(setup: Setup) -> bool:
-    return bool(setup.offer is not None or setup.describe or setup.describe_argument or setup.rename or setup.fixed)
+    by_tool = (setup.describe, setup.describe_argument, setup.rename, setup.fixed, setup.faults)
+    return setup.offer is not None or any((*by_tool, setup.tool_timeout, setup.tool_retries, setup.tool_cache))
+
+
+def _tools_named(setup: Setup) -> list[str]:
+    with_arguments = (key.rpartition(".")[0] for key in setup.describe_argument)
+    return [*setup.describe, *setup.rename, *setup.fixed, *setup.faults, *with_arguments]
+
+
+def only_about(setup: Setup, names: list[str], offer: list[str] | None) -> Setup:
+    """The setup for one agent of a team: without its changes to the others' tools."""
+    kept: Json = {
+        field: {name: text for name, text in getattr(setup, field).items() if name in names}
+        for field in ("describe", "rename", "fixed", "faults")
+    }
+    arguments = {key: text for key, text in setup.describe_argument.items() if key.rpartition(".")[0] in names}
+    return replace(setup, offer=offer, describe_argument=arguments, **kept)
 
 
 def names_offered(setup: Setup, arguments: dict[str, Iterable[str]]) -> list[str]:
     """Takes each tool's argument names. Refuses any change that would have no effect."""
     about_arguments = [key.rpartition(".") for key in setup.describe_argument]
-    for name in (
-        *(setup.offer or ()),
-        *setup.describe,
-        *setup.rename,
-        *setup.fixed,
-        *(tool for tool, _, _ in about_arguments),
-    ):
+    for name in (*(setup.offer or ()), *_tools_named(setup)):
         if name not in arguments:
             raise SteplensError(f"There is no tool {name!r}: the tools are {', '.join(arguments) or 'none'}.")
     for tool, _, argument in about_arguments:
@@ -73,6 +85,8 @@ def changed_schemas(setup: Setup, schemas: dict[str, Json]) -> dict[str, Json]:
 
 def changed_tools(setup: Setup, tools: list["BaseTool"]) -> list["BaseTool"]:
     """Copies: the user's own objects stay as they are."""
+    from .tools.guard import guarded
+
     by_name = {tool.name: tool for tool in tools}
     changed = []
     for name in names_offered(
@@ -85,7 +99,9 @@ def changed_tools(setup: Setup, tools: list["BaseTool"]) -> list["BaseTool"]:
         if texts := _argument_texts(setup, name):
             update["args_schema"] = _with_descriptions(by_name[name], texts)
         tool = by_name[name].model_copy(update=update)
-        changed.append(_with_fixed_result(tool, setup.fixed[name]) if name in setup.fixed else tool)
+        changed.append(
+            guarded(_with_fixed_result(tool, setup.fixed[name]) if name in setup.fixed else tool, name, setup)
+        )
     return changed
 
 

@@ -1,11 +1,12 @@
-"""Our ReAct agent: LangChain's, but with JSON input for tools that take several arguments."""
+"""Our text agents: LangChain's ReAct, with a parser for each starting prompt, and JSON input for tools."""
 
 import re
 from typing import Any
 
 from langchain_classic.agents import AgentExecutor, create_react_agent
-from langchain_classic.agents.output_parsers import ReActSingleInputOutputParser
+from langchain_classic.agents.output_parsers import JSONAgentOutputParser, ReActSingleInputOutputParser
 from langchain_core.agents import AgentAction, AgentFinish
+from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel
 from langchain_core.prompts import PromptTemplate
 from langchain_core.tools import BaseTool
@@ -13,7 +14,9 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ..tracing.dialects import json_object_in
 from ..tracing.errors import SteplensError
-from .react_prompt import VARIABLES, react_template, render_tools
+from ..tracing.units import as_shown
+from .react_prompt import VARIABLES, render_tools
+from .setup import Setup
 
 
 class JsonInputParser(ReActSingleInputOutputParser):
@@ -26,10 +29,32 @@ class JsonInputParser(ReActSingleInputOutputParser):
         return AgentAction(parsed.tool, given.strip('"') if arguments is None else arguments, parsed.log)
 
 
-def build_react_agent(
-    model: BaseChatModel, tools: list[BaseTool], prompt: str, retries_parse_errors: bool
-) -> AgentExecutor:
-    template = react_template(prompt)
+class ConversationalParser(JsonInputParser):
+    def parse(self, text: str) -> AgentAction | AgentFinish:
+        answer = re.search(r"(?:^|(?<=No)) *AI:(.*)", text, re.M | re.S)
+        if answer and not re.search(r"^Action:", text[: answer.start()], re.M):
+            return AgentFinish({"output": answer[1].strip()}, text)
+        return super().parse(text)
+
+
+class JsonActionParser(JSONAgentOutputParser):
+    """Also reads an object that has a thought before it and no code fence around it."""
+
+    def parse(self, text: str) -> AgentAction | AgentFinish:
+        blob = json_object_in(text) or {}
+        action, given = blob.get("action"), blob.get("action_input")
+        if action == "Final Answer":
+            return AgentFinish({"output": as_shown(given)}, text)
+        if not isinstance(action, str):
+            advice = 'Invalid Format: reply with one JSON object that has "action" and "action_input".'
+            raise OutputParserException(f"Could not parse LLM output: {text}", advice, text, send_to_llm=True)
+        return AgentAction(action, given if isinstance(given, dict) else as_shown(given), text)
+
+
+PARSERS = {"react": JsonInputParser, "conversational": ConversationalParser, "json": JsonActionParser}
+
+
+def build_react_agent(model: BaseChatModel, tools: list[BaseTool], template: str, setup: Setup) -> AgentExecutor:
     if missing := [name for name in VARIABLES if f"{{{name}}}" not in template]:
         raise SteplensError(
             f"The ReAct template lacks {{{missing[0]}}}: add it, or give plain instructions with no variables."
@@ -39,9 +64,10 @@ def build_react_agent(
         model,
         tools,
         PromptTemplate.from_template(_escaped(template)),
-        JsonInputParser(),
+        PARSERS[setup.dialect or "react"](),
         tools_renderer=lambda _: render_tools([convert_to_openai_tool(tool) for tool in tools]),
     )
+    retries_parse_errors = setup.on_parse_error != "stop"
     return AgentExecutor(agent=agent, tools=tools, handle_parsing_errors=retries_parse_errors, max_iterations=None)
 
 

@@ -6,24 +6,30 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import set_config_context
 from msgspec.structs import replace
 
 from ..tracing.capture.context import Block, record_block
 from ..tracing.capture.handler import TraceHandler
+from ..tracing.capture.payloads import answer_in
 from ..tracing.capture.recorder import flush
 from ..tracing.errors import SteplensError
 from ..tracing.records import Json, Run
 from ..tracing.store.database import Database
 from ..tracing.store.queries import get_run
 from . import user_code
-from .agents import Agent, Turns, build_agent
+from .agents import build_agent, with_preset_settings
+from .current import CurrentRun, current_run
 from .limits import RunLimits
+from .loops import Agent, Turns
+from .memory import briefing_for
 from .presets import DEFAULT_PRESET
 from .setup import Setup
 from .threads import Background
-from .tools.weather import offline
 
 _POLL_SECONDS = 0.05
+
+Approver = Callable[[str], bool | None]
 
 
 @dataclass
@@ -40,6 +46,7 @@ class RunContext:
     first_reply_only: bool = False  # Stops as soon as the model has chosen, before any tool runs.
     stop: threading.Event = field(default_factory=threading.Event)
     on_start: Callable[[str], None] | None = None  # Told the run's id.
+    approve: Approver | None = None  # Asks the user before an email or a refund. Without it, none is approved.
 
 
 def run_agent(
@@ -53,11 +60,18 @@ def run_agent(
         raise SteplensError("The task is empty: say what the agent should do.")
     if not (setup.tools or setup.agent):
         setup = replace(setup, preset=setup.preset or DEFAULT_PRESET)
+    setup = with_preset_settings(setup)
     built = agent or build_agent(setup, context.typed_key)
 
     def invoke(block: Block, config: RunnableConfig) -> None:
-        block.root.wraps_agent = True
-        block.output = built.runnable.invoke(built.input_for(task, history or []), config)
+        block.root.wraps_agent, run = True, current_run.get()
+        with set_config_context(config) as within_limits:
+            briefing = within_limits.run(briefing_for, run, setup, built.model, task, history or [])
+        block.output = built.answer(task, briefing, config)
+        if setup.memory == "long_term" and not context.dry_run and (answer := answer_in(block.output)):
+            from .long_term import remember
+
+            remember(run, task, answer)
 
     return record_run(built.name, task, setup, context, invoke)
 
@@ -80,7 +94,9 @@ def record_run(
             config["configurable"] = {"thread_id": run.id}
         if context.on_start:
             context.on_start(run.id)
-        block.end(_outcome(lambda: work(block, config), setup, limits))
+        is_demo = setup.provider == "demo" or not (setup.provider or setup.agent)
+        current = CurrentRun(context.database, block, limits, is_demo, context.dry_run, context.typed_key)
+        block.end(_outcome(lambda: work(block, config), setup, current, context.approve))
     return block.id
 
 
@@ -98,19 +114,27 @@ def _summary(setup: Setup) -> Json:
     return {key: value for key, value in setup.shareable().items() if key not in left_out}
 
 
-def _outcome(work: Callable[[], Any], setup: Setup, limits: RunLimits) -> BaseException | None:
-    def with_setting() -> None:
-        offline.set(setup.provider in (None, "demo"))
+def _answer_questions(run: CurrentRun, approve: Approver | None) -> None:
+    while not (run.questions.empty() or run.limits.has_ended()):
+        question, answer = run.questions.get()
+        with run.limits.clock_stopped():
+            answer.set_result(approve(question) if approve else None)
+
+
+def _outcome(work: Callable[[], Any], setup: Setup, run: CurrentRun, approve: Approver | None) -> BaseException | None:
+    def within_run() -> None:
+        current_run.set(run)
         work()
 
-    running = Background(with_setting)
+    running, limits = Background(within_run), run.limits
     try:
         while not running.wait(_POLL_SECONDS):
+            _answer_questions(run, approve)
             if limits.has_ended():
                 running.wait(_POLL_SECONDS * 2)
                 break
-    except KeyboardInterrupt as interrupt:
-        limits.reason = interrupt
+    except BaseException as error:  # Ctrl-C, or a question that could not be asked. The work must not go on alone.
+        limits.reason = error
         raise
     if isinstance(running.error, SystemExit) and (reference := setup.agent or setup.tools):
         return SteplensError(user_code.explain(running.error, user_code.file_of(reference)))

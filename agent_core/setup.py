@@ -1,5 +1,6 @@
 """Setup: one typed value for how an agent is run, shared by pages, flags and experiment files."""
 
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,16 +11,34 @@ from msgspec import Meta, Struct
 
 from ..tracing.endpoints import without_credentials
 from ..tracing.errors import SteplensError
-from ..tracing.records import Json
+from ..tracing.records import Dialect, Json
 
 DEFAULT_MAX_STEPS = 15
 DEFAULT_TIMEOUT = 600.0
+DEFAULT_MEMORY_TURNS = 3
 LONGEST_PROMPT_BYTES = 10_000_000
 
 TRUSTED_KEYS = ("tools", "agent", "prompt_file", "api_key_env")
 """These run code, read a file or send a key. They never come from a page, a URL, a saved setup or a trace."""
 
+NOT_IN_FORKS = (
+    *("faults", "tool_timeout", "tool_retries", "tool_cache"),
+    *("memory", "memory_turns", "embeddings", "starter", "language", "max_rounds"),
+)
+"""These shape a prompt or a result before it is recorded, and a fork starts from the recording."""
+
 Positive = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Starter = Literal["react", "conversational", "json", "few_shot", "strict"]
+MemoryKind = Literal["none", "all", "last", "summary", "long_term"]
+
+_DIALECTS: dict[str | None, Dialect] = {
+    "react": "react",
+    "few_shot": "react",
+    "conversational": "conversational",
+    "json": "json",
+}
+_FAULT = re.compile(r"none|hang|empty|fail(?::[1-9]\d{0,5})?|slow(?::\d{1,5}(?:\.\d+)?)?", re.ASCII)
 
 
 class Setup(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -45,7 +64,23 @@ class Setup(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     max_steps: Positive | None = None  # Model calls.
     max_tokens: Positive | None = None  # Of one reply.
     max_total_tokens: Positive | None = None
-    timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # Seconds for the whole run.
+    timeout: Seconds | None = None  # For the whole run.
+    language: Literal["en", "zh"] | None = None  # Of a preset's prompts.
+    starter: Starter | None = None  # The starting prompt: the form that replies take, and so their parser.
+    extra_tools: list[str] = []  # Built-in tools, or sets of them, beside the preset's or the user's own.
+    faults: dict[str, str] = {}  # By tool: fail, fail:TIMES, hang, slow, slow:SECONDS, empty or none.
+    tool_timeout: Seconds | None = None
+    tool_retries: Annotated[int, Meta(ge=0, le=10)] | None = None
+    tool_cache: bool | None = None  # Within one run.
+    memory: MemoryKind | None = None
+    memory_turns: Positive | None = None  # How many turns are kept word for word, where not all are.
+    embeddings: str | None = None  # For long-term memory: openai:NAME, ollama:NAME or keywords.
+    max_rounds: Positive | None = None  # Of a writer and its critic.
+
+    @property
+    def dialect(self) -> Dialect | None:
+        """How the model writes its actions. None for native tool calls."""
+        return _DIALECTS.get(self.starter, "react" if self.style == "react" else None)
 
     @property
     def provider(self) -> str | None:
@@ -96,15 +131,27 @@ def _parse(values: Json) -> Setup:
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
         raise SteplensError(f"Bad value for {place.rstrip('`')}: {problem.replace('`', '').lower()}.") from None
-    if setup.model not in (None, "demo") and not (
-        setup.provider in ("openai", "ollama") and str(setup.model).partition(":")[2]
-    ):
+    if setup.model not in (None, "demo") and not _names_model(setup.model):
         raise SteplensError(
             f"Cannot tell where the model {setup.model!r} runs: write openai:NAME, ollama:NAME or demo."
         )
     if setup.base_url is not None and not _is_address(setup.base_url):
         raise SteplensError("The base URL is not a web address: write it like http://localhost:8000/v1.")
+    if setup.embeddings not in (None, "keywords") and not _names_model(setup.embeddings):
+        raise SteplensError("Write embeddings as openai:NAME, ollama:NAME or keywords.")
+    if setup.style == "tools" and setup.dialect:
+        raise SteplensError(f"The starter {setup.starter} has actions written as text: leave out the style tools.")
+    for tool, fault in setup.faults.items():
+        if not _FAULT.fullmatch(fault):
+            raise SteplensError(
+                f"{fault!r} is no fault for {tool}: write fail, fail:TIMES, hang, slow, slow:SECONDS, empty or none."
+            )
     return setup
+
+
+def _names_model(text: str | None) -> bool:
+    provider, _, name = (text or "").partition(":")
+    return provider in ("openai", "ollama") and bool(name)
 
 
 def _is_address(url: str) -> bool:

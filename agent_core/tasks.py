@@ -3,6 +3,7 @@
 from ..tracing.diagnosis.lint import AgentText
 from ..tracing.store.queries import get_run
 from .agents import text_of
+from .approvals import ask_in_page
 from .jobs import JobContext
 from .replay.engine import run_fork
 from .replay.plan import plan_fork
@@ -25,6 +26,7 @@ def _context(job: JobContext, conversation: str | None = None) -> RunContext:
         typed_key=job.typed_key,
         stop=job.stop,
         on_start=on_start,
+        approve=lambda question: ask_in_page(job, question),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..agent_core.setup import DEFAULT_MAX_STEPS, DEFAULT_TIMEOUT, Setup
+from ..agent_core.setup import DEFAULT_MAX_STEPS, DEFAULT_MEMORY_TURNS, DEFAULT_TIMEOUT, Setup
 from ..tracing.errors import SteplensError
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or `last`.")]
@@ -36,6 +36,17 @@ _SETUP_FLAGS: dict[str, tuple[Any, str, str]] = {
     "max_tokens": (int, "N", "The most tokens in one reply."),
     "max_total_tokens": (int, "N", "The most tokens in the run."),
     "timeout": (float, "SECONDS", f"The most time for the run. Default: {DEFAULT_TIMEOUT:g}."),
+    "language": (str, "en|zh", "The language of a preset's prompts."),
+    "starter": (str, "NAME", "A starting prompt: react, conversational, json, few_shot or strict."),
+    "extra_tools": (list[str], "TOOL", "Add a built-in tool, or a set: everyday, lookup or shop. Repeatable."),
+    "faults": (dict, "TOOL=FAULT", "fail, fail:TIMES, hang, slow, slow:SECONDS or empty. Repeatable."),
+    "tool_timeout": (float, "SECONDS", "The most time for one try of a tool."),
+    "tool_retries": (int, "N", "How often a failed tool is tried again."),
+    "tool_cache": (bool, "", "A repeated tool call gets the result that it got before in the run."),
+    "memory": (str, "KIND", "none, all, last, summary or long_term. Default: all."),
+    "memory_turns": (int, "N", f"The turns kept word for word, where not all are. Default: {DEFAULT_MEMORY_TURNS}."),
+    "embeddings": (str, "MODEL", "For long_term: openai:NAME, ollama:NAME or keywords."),
+    "max_rounds": (int, "N", "The most drafts that a critic sees."),
 }
 
 

@@ -8,11 +8,16 @@ from ..agent_core.conversations import answered_turns, runs_in
 from ..agent_core.jobs import Job, get_job
 from ..agent_core.presets import get_preset
 from ..agent_core.requests import RUN_TASK, RunRequest
+from ..tracing.analysis.agents import memory_of, shares_of
 from ..tracing.diagnosis import main_finding
 from ..tracing.errors import SteplensError
 from ..tracing.records import Run, new_id
 from ..tracing.store.database import Database, open_database
 from .parts import html, launch, live, run_views, view
+from .parts.approvals import show_approval
+from .parts.conversation_menu import conversation_menu
+from .parts.outbox import outbox
+from .parts.run_extras import shares_table
 from .parts.setup_form import ChosenSetup, setup_form
 
 _LANES = "ABCD"
@@ -30,7 +35,8 @@ def show() -> None:
             st.session_state.pop("chat", None)
             st.session_state.pop("asked", None)
             st.query_params.clear()
-    chat = st.session_state["chat"] = st.query_params.get("chat") or st.session_state.get("chat") or new_id()
+        chat = st.session_state["chat"] = st.query_params.get("chat") or st.session_state.get("chat") or new_id()
+        conversation_menu(database, chat, _LANES)
     _show_lint(chosen)
     is_busy = any(_is_busy(database, chat, lane) for lane in chosen)
     st.fragment(_conversations, run_every=live.POLL_SECONDS if is_busy else None)(database, chat, list(chosen), is_busy)
@@ -38,6 +44,7 @@ def show() -> None:
     example = (
         None if is_busy or not ready or runs_in(database, f"{chat}-A", 1) else _example(next(iter(ready.values())))
     )
+    outbox(database, [run.id for lane in chosen for run in runs_in(database, f"{chat}-{lane}", 1)])
     task = st.chat_input("Ask the agent", disabled=is_busy or len(ready) < len(chosen)) or example
     if task and task.strip():
         _ask(database, chat, ready, task)
@@ -83,7 +90,7 @@ def _show_lint(chosen: dict[str, ChosenSetup | SteplensError]) -> None:
 def _example(chosen: ChosenSetup) -> str | None:
     if launch.setup.tools or launch.setup.agent:
         return None
-    preset = get_preset(chosen.setup.preset)
+    preset = get_preset(chosen.setup.preset, chosen.setup.language)
     st.caption(f"{preset.about} Try one of these, or ask your own question below.")
     with st.container(horizontal=True):
         return next(iter([example for example in preset.examples if st.button(view.plain(example))]), None)
@@ -129,12 +136,14 @@ def _conversations(database: Database, chat: str, lanes: list[str], was_busy: bo
             shown.append(html.notice(job.error, tone="failed"))
         with column:
             view.show(shown, key=f"chat-{lane}")
+            if job and not job.has_ended:
+                show_approval(database, job.id)
     if working:
         live.stop_button(database, working)
 
 
 def _turn(run: Run, is_last: bool, versus: str | None) -> Markup:
-    main = main_finding(run)
+    main, memory, shares = main_finding(run), memory_of(run), shares_of(run) if is_last else []
     links = [
         html.link("Open trace", "trace", run=run.id),
         html.link("Compare with A", "compare", a=versus, b=run.id) if versus and is_last else None,
@@ -146,6 +155,7 @@ def _turn(run: Run, is_last: bool, versus: str | None) -> Markup:
         run_views.verdict_line(run, main and html.div("Fix: ", main.fix, css="faint"))
         if run.verdict != "clean"
         else None,
-        html.div(run_views.run_facts(run), links, css="row"),
+        shares_table(run, shares) if len(shares) > 1 and run.status != "running" else None,
+        html.div(run_views.run_facts(run), links, memory and html.faint(memory.sentence()), css="row"),
         css="stack",
     )

@@ -1,16 +1,13 @@
 """Forecasts from Open-Meteo, or sample data for tests and the demo."""
 
-import os
 import zlib
-from contextvars import ContextVar
 from datetime import date, timedelta
 from typing import Annotated, Any
 
-import httpx
 from langchain_core.tools import ToolException, tool
 
-offline: ContextVar[bool] = ContextVar("steplens_offline", default=False)
-"""Set for the demo model, whose runs never use the network."""
+from ..current import is_offline
+from .web import get_json
 
 FORECAST_DAYS = 16
 _GEOCODING_URL = "https://geocoding-api.open-meteo.com/v1/search"
@@ -41,7 +38,7 @@ def get_weather(
     city, when = city.strip(" \n'\""), _read_day(day)
     if not city:
         raise ToolException("name a city.")
-    if offline.get() or os.environ.get("STEPLENS_OFFLINE"):
+    if is_offline():
         return _sample(city, when)
     place = _find(city)
     query = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
@@ -73,17 +70,7 @@ def _find(city: str) -> Any:
 
 
 def _get(url: str, query: dict[str, Any]) -> Any:
-    if own_server := os.environ.get("STEPLENS_WEATHER_URL"):
-        url = own_server.rstrip("/") + httpx.URL(url).path
-    try:
-        reply = httpx.get(url, params=query, timeout=10)
-        if reply.status_code == 400:
-            raise ToolException(f"the weather service refused the request: {reply.json().get('reason')}")
-        return dict(reply.raise_for_status().json())
-    except (httpx.HTTPError, ValueError, TypeError) as error:
-        raise ToolException(
-            f"the weather service did not answer ({type(error).__name__}), so there is no forecast."
-        ) from None
+    return get_json("the weather service", url, query, "STEPLENS_WEATHER_URL")
 
 
 def _describe(place: str, day: str, code: int, low: float, high: float, rain_chance: int | None) -> str:

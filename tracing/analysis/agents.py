@@ -66,10 +66,6 @@ def _is_inner_call(run: Run, step: Step) -> bool:
     return step.parent is not None and run.steps[step.parent].kind in ("tool", "retriever")
 
 
-def has_several_actors(run: Run) -> bool:
-    return len(shares_of(run)) > 1
-
-
 def shares_of(run: Run) -> list[Share]:
     """In order of appearance. The steps that a fork reused took no time and no tokens in it."""
     actors, shares = _actors(run), dict[str | None, Share]()
@@ -77,7 +73,7 @@ def shares_of(run: Run) -> list[Share]:
         if step.reused:
             continue
         actor = actors[step.index]
-        share = shares.setdefault(actor and actor.name, Share(actor.name if actor else run.name, step.index))
+        share = shares.setdefault(actor.name if actor else None, Share(actor.name if actor else run.name, step.index))
         if actor is step:
             share.turns.append(step)
         elif step.kind == "model":
