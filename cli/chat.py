@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..agent_core.setup import Setup
+from .approval import ask_in_terminal
 from .options import takes_setup
 from .output import COLOURS, harmless, say, styled, users_output_to_stderr, warn
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 
 _QUIT = ("quit", "exit", "退出")
 _CLEAR = ("clear", "清空", "清除")
-_YES = ("y", "yes", "是", "好", "同意")
 
 
 @takes_setup
@@ -64,15 +64,6 @@ def _lines() -> Iterator[str]:
             return
         if line:
             yield line
-
-
-def ask_in_terminal(question: str) -> bool | None:
-    """None without a terminal: text that is piped in was written before the question, so it approves nothing."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        return None
-    warn(f"\n{question}\n")
-    typer.echo("Approve? [y/N] ", nl=False, err=True)
-    return sys.stdin.readline().strip().lower() in _YES
 
 
 def _print_turn(run: "Run") -> None:

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from ..agent_core.setup import Setup
+from .approval import ask_in_terminal
 from .options import RunId, takes_setup
 from .output import AsJson, print_json, print_table, say, users_output_to_stderr, warn
 
@@ -36,8 +37,9 @@ def command(
     )
     for limit in plan.limits:
         warn(f"Note: {limit}")
+    context = RunContext(database, approve=ask_in_terminal)
     with users_output_to_stderr():
-        forks = [finished_run(database, run_fork(plan, RunContext(database))) for _ in range(times)]
+        forks = [finished_run(database, run_fork(plan, context)) for _ in range(times)]
     if times == 1:
         if waiting := waiting_step(forks[0]):
             warn(

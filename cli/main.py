@@ -3,7 +3,6 @@
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -12,7 +11,7 @@ from .. import __version__
 from ..tracing.errors import SteplensError
 from .output import warn
 
-_COMMANDS = (
+COMMANDS = (
     "serve",
     "run",
     "chat",
@@ -42,12 +41,10 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
         raise typer.Exit
 
 
-def build_app(names: tuple[str, ...] = _COMMANDS) -> typer.Typer:
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_options)
     for name in names:
-        if find_spec(f"{__package__}.{name}") is None:
-            continue
         command = import_module(f"{__package__}.{name}").command
         app.command(name.rstrip("_"), context_settings=_PASSES_ARGUMENTS if name == "exec" else None)(command)
     return app
@@ -57,13 +54,13 @@ def main() -> None:
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("--help", "--version")):
         arguments = ["serve", *arguments]
-    named = tuple(name for name in _COMMANDS if name.rstrip("_") == arguments[0])
+    named = tuple(name for name in COMMANDS if name.rstrip("_") == arguments[0])
     code: int | str | None = 0
     try:
         from ..tracing.environment import load_env_file
 
         load_env_file(only_ours=arguments[0] == "exec")
-        build_app(named or _COMMANDS)(arguments, prog_name="steplens")
+        build_app(named or COMMANDS)(arguments, prog_name="steplens")
     except SteplensError as error:
         warn(str(error))
         code = 2

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from ..agent_core.setup import Setup
+from .approval import ask_in_terminal
 from .options import takes_setup
 from .output import AsJson, users_output_to_stderr
 
@@ -21,5 +22,5 @@ def command(
 
     database = open_database()
     with users_output_to_stderr():
-        run_id = run_agent(setup, task, RunContext(database, tags=tuple(tag or ())))
+        run_id = run_agent(setup, task, RunContext(database, tags=tuple(tag or ()), approve=ask_in_terminal))
     print_new_run(finished_run(database, run_id), as_json)

@@ -14,6 +14,7 @@ from ..tracing.records import Json, Run
 from ..tracing.store.database import Database, open_database
 from ..tracing.store.queries import get_run, run_state
 from .parts import filters, html, live, run_views, view
+from .parts.approvals import approval_form
 from .parts.empty import stop_if_no_runs
 from .parts.fork_form import fork_dialog, paused_form
 from .parts.run_actions import related_runs, run_actions
@@ -35,6 +36,8 @@ def show() -> None:
         st.query_params["run"] = run.id
     _header(database, run)
     _verdict(database, run)
+    if run.status == "running" and "job" in run.labels:
+        approval_form(database, run.labels["job"])
     if run.origin and (waiting := waiting_step(run)):
         paused_form(database, run, waiting, run.origin)
     if run.steps:

@@ -17,7 +17,7 @@ from ...tracing.capture.context import Block
 from ...tracing.capture.snapshot import message_of, text_of
 from ...tracing.errors import SteplensError
 from ...tracing.records import Action, Json, Message, Run, Step, new_id
-from ..agents import parts_of
+from ..agents import runnable_tools
 from ..models import build_model
 from ..running import RunContext, record_run
 from .observations import Observation, RecordedResults, call_key, observations_in
@@ -40,7 +40,7 @@ def _live_tools(plan: ForkPlan) -> dict[str, BaseTool]:
     if not plan.request.live:
         return {}
     has_code = plan.setup.tools or plan.setup.agent or plan.setup.preset
-    available = {tool.name: tool for tool in (parts_of(plan.setup)[1] or [] if has_code else [])}
+    available = {tool.name: tool for tool in (runnable_tools(plan.setup) if has_code else [])}
     if missing := next((name for name in plan.request.live if name not in available), None):
         raise SteplensError(f"To run {missing} live, Steplens needs its code: start with --tools FILE.py:NAME.")
     return {name: available[name] for name in plan.request.live}

@@ -14,12 +14,12 @@ from ...tracing.records import Json, Message, Run, Step
 from ...tracing.redaction import LOSS_MARK
 from ..overrides import changed_schemas
 from ..requests import ForkRequest
-from ..setup import DEFAULT_MAX_STEPS, Setup
+from ..setup import DEFAULT_MAX_STEPS, NOT_IN_FORKS, Setup
 from . import rewriting
 from .observations import Observation, observations_in
 
 _MOST_ORIGINS = 50
-_INHERITED = ("preset", "max_steps", "max_tokens", "max_total_tokens", "timeout", "on_parse_error")
+_INHERITED = ("preset", "extra_tools", "max_steps", "max_tokens", "max_total_tokens", "timeout", "on_parse_error")
 
 
 @dataclass
@@ -117,6 +117,8 @@ def _setup_for(run: Run, call: Step, changes: Setup) -> Setup:
         raise SteplensError(
             "A fork keeps the recorded agent's style. To try the other one, use the Playground or `steplens run`."
         )
+    if refused := next((key for key in NOT_IN_FORKS if key in changes.given()), None):
+        raise SteplensError(f"A fork cannot change {refused}. To try it, use the Playground or `steplens run`.")
     if changes.num_ctx and (changes.provider or call.provider) != "ollama":
         raise SteplensError("num_ctx applies only to ollama: models. Leave it out, or choose such a model.")
     earlier = run.labels.get("setup") if run.source == "handler" else None

@@ -1,6 +1,7 @@
 """Customer service for a sample shop: orders, customers, policies, refunds and hand-over."""
 
 import re
+import threading
 import unicodedata
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from ..outbox import outbox_in
 from .articles import find_articles
 from .effects import is_dry_run, keep, refusal_of
 
+_refunding = threading.Lock()
 _REFUND_DAYS = 30
 _SAMPLE = " (Sample shop.)"
 OrderId = Annotated[str, "Such as A1001"]
@@ -62,10 +64,12 @@ def refund_order(order_id: OrderId, reason: Annotated[str, "The customer's reaso
     what = f"{order['price']:.2f} USD for order {order['id']} ({order['item']})"
     if is_dry_run():
         return f"Dry run: {what} would be refunded."
-    # Another run may have refunded it while this one waited.
-    if obstacle := refusal_of(f"Refund {what}?\nReason: {reason}") or _obstacle(order):
-        return f"No refund: {obstacle}. Do not try again."
-    keep("refund", what, reason, "refunded", key=f"refund {order['id']}")
+    if refusal := refusal_of(f"Refund {what}?\nReason: {reason}"):
+        return f"No refund: {refusal}. Do not try again."
+    with _refunding:
+        if obstacle := _obstacle(order):  # Another call may have refunded it while this one waited.
+            return f"No refund: {obstacle}.{_SAMPLE}"
+        keep("refund", what, reason, "refunded", key=f"refund {order['id']}")
     return f"Refunded {what}.{_SAMPLE}"
 
 

@@ -33,6 +33,8 @@ def run_from_chain(run: Run, chain: Chain) -> Run:
     run.error, run.error_type = reader.error, reader.error_type
     if run.output is None and (notice := _LIMIT.search(chain.after)):
         run.output, status = notice[0], "ok"
+    if console_text.is_run_together(chain):
+        run.labels = {"note": "The log has no colours or labels, so where each tool's input and result end is a guess."}
     builder.finish(status)
     return run
 

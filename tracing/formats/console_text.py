@@ -33,9 +33,11 @@ _OBSERVATION = re.compile(r"^[ \t]*(?:Observation|观察结果|观察)[ \t]*\d*[
 _THOUGHT = re.compile(r"(?:Thought|思考)[ \t]*\d*[:：](?!')")
 _ACTION_END = re.compile(  # Where a reply ends, when nothing but the result follows it.
     r"Invoking: `[^`\n]{0,200}` with `.*?`\n(?:responded: .*?\n\n|\n\n)|<tool>.*?</tool_input>|\{\s*\"action\".*?\}\s*```"
-    r"|.*?(?:Input|输入)[ \t]*[:：][ \t]*(?:\"[^\"\n]*\"|'[^'\n]*'|\{[^\n]*?\}(?![,}\]])|[^\n]*)",
+    r"|.*?(?:Input|输入)[ \t]*[:：][ \t]*(?:\"[^\"\n]*\"|'[^'\n]*'|\{[^\n]*?\}(?![,}\]])"
+    r"|[^\n]+?(?<=[a-z\d)\]?\u4e00-\u9fff])(?=[A-Z][a-z]+[ :])|[^\n]*)",
     re.S,
 )
+_NEW_SENTENCE = re.compile(r"(?<=[^\sA-Z(\"'])(?=I |[A-Z][a-z]+,? [a-z])|(?=\bI (?:now|need|should|will|can|have) )")
 
 
 class Piece(NamedTuple):
@@ -137,6 +139,12 @@ def _begins_anew(unfinished: Chain, chain: Chain, following: str) -> bool:
     return (chain.is_agent or chain.name == unfinished.name) and not is_answered
 
 
+def is_run_together(chain: Chain) -> bool:
+    """With neither colours nor labels, nothing marks where a tool's input or its result ends."""
+    texts = [without_colours(part) for part in chain.parts if isinstance(part, str)]
+    return not has_colours(chain) and any(map(_ACTION.search, texts)) and not any(map(_OBSERVATION.search, texts))
+
+
 def has_colours(chain: Chain) -> bool:
     return any(isinstance(part, str) and "\x1b[1;3m" in part for part in chain.parts)
 
@@ -196,7 +204,7 @@ def _turn(text: str, anchor: int | None, is_waiting: bool) -> Iterator[Piece]:
         feedback = PARSER_FEEDBACK.search(text)
         head = text[: feedback.start()] if feedback else text
         result, _ = _result_and_reply(head, None if feedback or anchor is None else _ANCHOR.match(text, anchor), False)
-        yield Piece("result", result)
+        yield Piece("result" if text.strip() else "plain", result)
         text = text[len(result) :]
     position = 0
     for feedback in PARSER_FEEDBACK.finditer(text):
@@ -219,6 +227,9 @@ def _result_and_reply(text: str, anchor: re.Match[str] | None, is_labelled: bool
         and (lead := re.search(r"(?:Action:\s*)?(?:```\w*\s*)?\Z", text[max(end - 30, 0) : end]))
     ):
         end -= len(lead[0])
+    if anchor and not is_labelled and text.endswith("\n", 0, end):  # The line before may end in the next Thought.
+        line = text.rfind("\n", 0, len(text[:end].rstrip())) + 1
+        end = sentence.start() if (sentence := _NEW_SENTENCE.search(text, line, end)) else end
     return text[:end], text[end:]
 
 
