@@ -24,7 +24,9 @@ _THOUGHT_END = re.compile(
     re.M,
 )
 _THOUGHT_LABEL = re.compile(r"\s*(?:Thought|思考)[ \t]*\d*[:：]")
-_ANSWER_LABEL = re.compile(r"Final Answer[ \t]*:|So the final answer is:|^(?:AI|Answer|最终答案|答案)[:：]", re.M)
+_ANSWER_LABEL = re.compile(
+    r"Final Answer[ \t]*:|So the final answer is:|<final_answer>|^(?:AI|Answer|最终答案|答案)[:：]", re.M
+)
 OBSERVATION_LABEL = re.compile(r"(?:^|(?<=\s))(?:Observation|观察结果|观察)[ \t]*\d*[:：][ \t]?", re.M)
 _NEXT_THOUGHT = re.compile(r"\s*(?:Thought|思考)[ \t]*\d*[:：]\s*\Z")
 
@@ -67,7 +69,7 @@ def thought_in(reply: str) -> str | None:
 
 def answer_in(reply: str) -> str | None:
     labels = list(_ANSWER_LABEL.finditer(reply))
-    return reply[labels[-1].end() :].strip() if labels else None
+    return reply[labels[-1].end() :].partition("</final_answer>")[0].strip() if labels else None
 
 
 def action_in(reply: str, dialect: Dialect) -> Action | None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ...tracing.errors import SteplensError
 from .html import TONES
-from .view import ASSETS, PAGES, go, page, show_error
+from .view import ASSETS, PAGES, page, show_error
 
 
 @cache
@@ -16,7 +16,7 @@ def _style() -> str:
 
 
 def _home() -> None:
-    go("runs")
+    st.switch_page(page("runs"))
 
 
 def show_current_page() -> None:

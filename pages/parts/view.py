@@ -5,11 +5,11 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
-from urllib.parse import parse_qsl
 
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from ...tracing.records import new_id
 from . import html
 
 ASSETS = Path(__file__).with_name("assets")
@@ -33,17 +33,14 @@ def page(name: str) -> StreamlitPage:
 
 def go(address: str) -> NoReturn:
     """Takes an address from `html.href`."""
-    name, _, query = address.partition("?")
-    st.switch_page(page(name if name in PAGES else "runs"), query_params=dict(parse_qsl(query)))
+    show(html.tag("a", href=address, css="at-once"), key=new_id())
+    st.stop()
 
 
 def show(*children: Any, key: str) -> None:
     """`key` must be unique on the page."""
     mount = component("view", '<div class="sl stack"></div>')
-    if address := mount(
-        data=str(html.join(children)), key=f"view-{key}".replace("__", "-"), on_go_change=lambda: None
-    ).go:
-        go(address)
+    mount(data=str(html.join(children)), key=f"view-{key}".replace("__", "-"))
 
 
 def show_error(message: object, key: str = "error") -> None:

@@ -1,37 +1,8 @@
 """Presets in Chromium."""
 
-import re
-
 from playwright.sync_api import expect
 from support.commands import wait_for
-
-
-def button(page, name):
-    return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}$"))
-
-
-def see(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
-
-
-def settled(page):
-    page.wait_for_timeout(300)
-    page.wait_for_selector('[data-test-script-state="notRunning"]')
-
-
-def ask(page, question):
-    expect(page.get_by_placeholder("Ask the agent")).to_be_enabled()
-    settled(page)
-    page.get_by_placeholder("Ask the agent").fill(question)
-    page.get_by_placeholder("Ask the agent").press("Enter")
-
-
-def choose(page, label, option):
-    settled(page)
-    page.get_by_role("combobox", name=re.compile(f"{label}$")).click()
-    page.get_by_role("option", name=option).click()
-    page.keyboard.press("Escape")
-    settled(page)
+from support.pages import ask, button, choose, see, settled
 
 
 def unfold(page, title):

@@ -80,7 +80,11 @@ def test_bad_records_are_named_and_cost_no_others(bring):
         json.dumps(langfuse_download()),
     ]
     assert len(bring("\n".join(lines))) == 2
-    assert [problem.partition(":")[0] for problem in bring.problems] == ["file, line 1", "file, line 3", "file, line 4"]
+    assert [problem.partition(":")[0] for problem in bring.problems] == [
+        "file, line 1",
+        "file, line 3",
+        "file, line 4, item 1",
+    ]
     assert "not valid JSON" in bring.problems[0] and "nested too deeply" in bring.problems[2]
 
 

@@ -11,39 +11,11 @@ from support import scripted
 from support.browser import serving
 from support.commands import wait_for
 from support.model_server import Say, ask_for
+from support.pages import ask, button, fill, open_page, see, settled
 from support.records import reply, run_of, schema, turn
 
 import steplens
 from steplens.tracing.store.derived import save_runs
-
-
-def button(page, name):
-    return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}$"))
-
-
-def see(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
-
-
-def settled(page):
-    page.wait_for_timeout(300)
-    page.wait_for_selector('[data-test-script-state="notRunning"]')
-
-
-def fill(page, label, text):
-    page.get_by_label(label, exact=True).fill(text)
-    page.get_by_label(label, exact=True).blur()
-    settled(page)
-
-
-def ask(page, question):
-    page.get_by_placeholder("Ask the agent").fill(question)
-    page.get_by_placeholder("Ask the agent").press("Enter")
-
-
-def open_page(page, name):
-    page.get_by_test_id("stTopNavLink").get_by_text(name, exact=True).last.click()
-    page.wait_for_url(re.compile(name.lower()))
 
 
 def test_a_new_user_sees_how_to_start_and_loads_the_samples(dashboard, page, traces):
@@ -131,6 +103,7 @@ def test_search_review_and_delete(dashboard, page, database, traces):
     see(page, "Your note: Too short")
     page.go_back()
     see(page, "marked wrong")
+    expect(page.locator("tbody tr")).to_have_count(1)
     button(page, "Delete").first.click()
     button(page, "Delete 1 run").click()
     see(page, "No runs match")
@@ -241,4 +214,6 @@ def test_a_setup_is_saved_and_loaded_and_linted(dashboard, page):
     page.reload()
     page.get_by_text("Saved setups").click()
     button(page, "Load").click()
+    see(page, "Write get_weather.")
+    settled(page)
     expect(page.get_by_label("Prompt", exact=True)).to_have_value("必须调用get_wheather工具")

@@ -6,6 +6,7 @@ import msgspec
 
 from ..prompts import all_messages
 from ..records import Json, Run, Step
+from . import values
 
 VERSION = 1
 _LONGEST_ID = 100
@@ -26,8 +27,10 @@ def run_from_export(record: Json) -> Run:
     run = msgspec.convert(record["run"], Run)
     if not (0 < len(run.id) <= _LONGEST_ID and run.id.isascii() and run.id.replace("-", "").isalnum()):
         raise ValueError("its id is not made of letters and digits")
+    _check_figures(run)
     for position, step in enumerate(run.steps):
         _check_references(position, step)
+        _check_figures(step)
     try:
         for _ in all_messages(run):
             pass
@@ -38,6 +41,14 @@ def run_from_export(record: Json) -> Run:
     if run.status == "running":  # Nothing will ever finish this copy.
         run.status = "abandoned"
     return run
+
+
+def _check_figures(record: Run | Step) -> None:
+    for field in record.__struct_fields__:
+        if (value := getattr(record, field)) is not None and field.endswith(("_us", "_ms", "_tokens", "_usd")):
+            check = values.checked_us if field.endswith("_us") else values.count
+            if check(value) is None:
+                raise ValueError(f"its {field} is out of range")
 
 
 def _check_references(position: int, step: Step) -> None:
