@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
+from ..tracing.dialects import without_fence
 from ..tracing.errors import SteplensError
 from ..tracing.records import Json
 from .cases import MOST_CASES, READERS, Case, is_blank, read_case
@@ -67,7 +68,7 @@ def _decoded(name: str, data: bytes) -> str:
         raise SteplensError(
             f'{name}, row {row} is not in the UTF-8 encoding: save it as UTF-8 (in Excel, "CSV UTF-8").'
         )
-    return text
+    return without_fence(text)
 
 
 def _column_names(cells: list[str]) -> list[str]:

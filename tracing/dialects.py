@@ -30,6 +30,8 @@ _ANSWER_LABEL = re.compile(
 OBSERVATION_LABEL = re.compile(r"(?:^|(?<=\s))(?:Observation|观察结果|观察)[ \t]*\d*[:：][ \t]?", re.M)
 _NEXT_THOUGHT = re.compile(r"\s*(?:Thought|思考)[ \t]*\d*[:：]\s*\Z")
 
+_OPENING_FENCE = re.compile(r"(\s*)```\w*[ \t]*(?=\r?\n)")
+
 _SIGNED_TOOL = re.compile(r"^([^\s(][^\n(]{0,63})(\([^\n]*?\))(?: -> [^\n]+?)? - ", re.M)
 _LISTED_TOOL = re.compile(r"^(?:> |- )?([\w][\w .-]{0,63}?)(?::| -) ", re.M)
 _NAME_LIST = re.compile(r"(?:one of|values:|之一|中的一个|one of:)[ \t]*\[?([^\n\]]{1,2000})|\[([^\n\]]{1,2000})\]")
@@ -101,6 +103,12 @@ def observation_in(added: str) -> str | None:
     text = added[label.end() :]
     ending = _NEXT_THOUGHT.search(text, max(len(text) - 40, 0))
     return (text[: ending.start()] if ending else text).strip()
+
+
+def without_fence(text: str) -> str:
+    """Without the Markdown code fence around it, if there is one. Its lines keep their numbers."""
+    opening = _OPENING_FENCE.match(text)
+    return opening[1] + text[opening.end() :].rstrip().removesuffix("```") if opening else text
 
 
 def json_object_in(text: str) -> Json | None:

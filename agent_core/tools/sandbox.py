@@ -1,17 +1,16 @@
 """Python in Monty: an interpreter in a process of its own, with no files, network or environment."""
 
-import re
 from typing import Annotated
 
 from langchain_core.tools import ToolException, tool
 
+from ...tracing.dialects import without_fence
 from ...tracing.redaction import cut_note, storable
 
 WALL_SECONDS = 5.0
 MEMORY_BYTES = 100_000_000
 _PRINTED_BYTES = 1_000_000
 _SHOWN_CHARACTERS = 4000
-_FENCE = re.compile(r"\A\s*```(?:python|py)?[ \t]*\n|\n```\s*\Z")
 
 
 @tool
@@ -29,7 +28,7 @@ def run_python(code: Annotated[str, "Python that prints its result"]) -> str:
             monty.Monty(max_processes=1, request_timeout=WALL_SECONDS) as pool,
             pool.checkout(limits=limits) as session,
         ):
-            value = session.feed_run(_FENCE.sub("", storable(code)), print_callback=printed)
+            value = session.feed_run(without_fence(storable(code)), print_callback=printed)
         shown = printed.output + ("" if value is None else str(value))
     except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
         raise ToolException(_cut(f"{error.display('type-msg')}\n{printed.output}")) from None

@@ -37,8 +37,18 @@ def workbook(*sheets):
         CLEAN.replace("input,expected,expected_tools", " Input , EXPECTED,Expected Tools"),
         CLEAN.replace("input,expected,expected_tools", "问题,期望,期望工具").replace("a;b", "a；b"),
         "My cases; March,,\n\n" + CLEAN.replace("a;b\n", "a;b\n,,\n\n"),
+        f"```csv\n{CLEAN}```\n",
     ],
-    ids=["clean", "BOM and CRLF", "semicolons", "tabs", "loose header", "Chinese header", "title and empty rows"],
+    ids=[
+        "clean",
+        "BOM and CRLF",
+        "semicolons",
+        "tabs",
+        "loose header",
+        "Chinese header",
+        "title and empty rows",
+        "fenced",
+    ],
 )
 def test_csv_as_people_save_it(text):
     assert read_cases("cases.csv", text.encode()) == CASES

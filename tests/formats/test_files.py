@@ -88,6 +88,10 @@ def test_bad_records_are_named_and_cost_no_others(bring):
     assert "not valid JSON" in bring.problems[0] and "nested too deeply" in bring.problems[2]
 
 
+def test_json_that_was_copied_with_its_code_fence(bring):
+    assert len(bring(f"```json\n{json.dumps(CHAT, indent=1)}\n```\n")) == 1
+
+
 def test_a_list_that_is_cut_off_keeps_its_whole_items(bring):
     assert len(bring(json.dumps([{"chat": CHAT}] * 3, indent=1)[:-30])) == 2
     assert "item 3" in bring.problems[0]

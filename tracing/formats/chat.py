@@ -38,7 +38,7 @@ def unwrapped(message: Json) -> Json:
 def role_of(message: Json) -> str | None:
     """None if this is no message."""
     if (role := message.get("role")) is not None:
-        role = str(role).lower().removeprefix("messagerole.")
+        role = str(role).strip().lower().removeprefix("messagerole.")
         return _ROLES.get(role, role)
     kind = message.get("type")
     if kind in _CALLS or kind == "reasoning":  # The Responses API lists these beside messages.

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from msgspec import Struct
 
+from ..dialects import without_fence
 from ..errors import SteplensError
 from ..records import Json, Run
 from ..store.database import Database, default_project
@@ -114,7 +115,7 @@ class _Importer:
         head = list(islice(text, _LINES_TO_JUDGE_BY))
         if is_json_lines(head) and not any(map(console_text.begins_chain, head)):
             return self._read_records(records_in_lines(chain(head, text)))
-        whole = "".join([*head, text.read()])
+        whole = without_fence("".join([*head, text.read()]))
         head.clear()
         if starts_as_json(whole):
             self._read_records(records_in_text(whole))

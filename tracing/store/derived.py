@@ -63,7 +63,10 @@ def refresh(database: Database, ids: list[str] | None = None) -> None:
     if ids is None:
         settle_abandoned(database)
         with database.read() as connection:
-            ids = sorted(connection.scalars(_STALE))
+            ids, hours = sorted(connection.scalars(_STALE)), rollups.hours_behind(connection)
+        if len(hours) > 2:  # An import leaves many. Reading each from its calls, time after time, would be slow.
+            with database.write() as connection:
+                rollups.roll_up(connection, leave={hours[-1]})
     for start in range(0, len(ids), _RUNS_A_BATCH):
         _refresh_batch(database, ids[start : start + _RUNS_A_BATCH])
 

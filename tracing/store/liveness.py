@@ -75,7 +75,7 @@ def _lock_on_server(database: Database, writer: str) -> Any:
     dialect = database.engine.dialect
     try:
         lock = dialect.connect(
-            **dialect.create_connect_args(database.engine.url)[1] | {"autocommit": True, "connect_timeout": 5}
+            **{**dialect.create_connect_args(database.engine.url)[1], "autocommit": True, "connect_timeout": 5}
         )
         lock.cursor().execute(f"SELECT pg_advisory_lock({int(writer, 16)})")
     except dialect.loaded_dbapi.Error as error:

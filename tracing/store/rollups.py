@@ -56,6 +56,11 @@ def note_changes(connection: Connection, ids: list[str]) -> set[int]:
     return hours
 
 
+def hours_behind(connection: Connection) -> list[int]:
+    """Oldest first."""
+    return list(connection.scalars(select(changed_hours.c.hour).order_by(changed_hours.c.hour)))
+
+
 def roll_up(connection: Connection, leave: set[int]) -> None:
     """`leave` are hours that are likely to change again at once."""
     waiting = select(changed_hours.c.hour).where(changed_hours.c.hour.not_in(leave)).with_for_update(skip_locked=True)
@@ -90,7 +95,7 @@ def series_of(connection: Connection, where: RunFilter) -> dict[tuple[str, str, 
     rows: list[Any] = []
     if where.given <= {*_ROLLED_UP_BY, "since_us", "until_us"}:
         first, last = (where.since_us or 0) // HOUR_US, (where.until_us or 2**61) // HOUR_US
-        loose = {*connection.scalars(select(changed_hours.c.hour).where(changed_hours.c.hour.between(first, last)))}
+        loose = {hour for hour in hours_behind(connection) if first <= hour <= last}
         loose |= {hour for hour, bound in ((first, where.since_us), (last, where.until_us)) if bound}
         whole = select(*rollups.c["kind", "name", "provider", "totals", "durations"]).where(
             rollups.c.hour.between(first, last),
