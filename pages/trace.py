@@ -83,14 +83,16 @@ def _verdict(database: Database, run: Run) -> None:
 
 
 def _first_selected(run: Run) -> int:
-    """The step asked for, the one that the run waits on, or the one that went wrong."""
+    """The step asked for, the one that the run waits on, the one that went wrong, or the first model call."""
     asked, main = filters.number_in_url("step"), main_finding(run)
     waiting = [step.index for step in run.steps if step.status in ("running", "abandoned", "interrupted")]
     if asked is not None and asked < len(run.steps):
         return asked
     if waiting or run.status == "running":
         return waiting[-1] if waiting else len(run.steps) - 1
-    return main.step if main and main.step is not None else 0
+    if main and main.step is not None:
+        return main.step
+    return next((step.index for step in turns(run)), 0)
 
 
 @st.fragment

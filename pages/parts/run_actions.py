@@ -26,7 +26,7 @@ def related_runs(database: Database, run: Run) -> object:
         links.append(html.link(counted(relatives.forks, "fork"), "runs", origin=run.id))
     if relatives.previous:
         links.append(html.link("← Previous turn", "trace", run=relatives.previous))
-    if run.conversation:
+    if relatives.turns > 1:
         links.append(
             html.link(f"Conversation of {counted(relatives.turns, 'turn')}", "runs", conversation=run.conversation)
         )

@@ -30,8 +30,9 @@ from support.scripted import (
 )
 
 import steplens
-from steplens.tracing.capture.recorder import recorder_at
+from steplens.tracing.capture.recorder import recorder_for
 from steplens.tracing.prompts import messages_of
+from steplens.tracing.store.database import open_database
 
 ONE_ROUND = [("model", "scripted", None), ("tool", "search", None), ("model", "scripted", None)]
 
@@ -226,7 +227,7 @@ def test_handlers_share_one_writer_keep_no_state_and_can_be_pickled():
     threads = threading.active_count()
     for _ in range(20):
         record(agent("Paris."), callbacks=[pickle.loads(pickle.dumps(steplens.TraceHandler()))])
-    events = recorder_at(None).events
+    events = recorder_for(open_database()).events
     assert (threading.active_count() <= threads, events.spans, events.open_runs, len(recorded())) == (True, {}, {}, 21)
 
 

@@ -5,7 +5,7 @@ from support.commands import refusal, steplens_command, steplens_json
 from support.model_server import ask_for
 from support.records import reply, run_of
 
-from steplens.tracing.store.derived import save_runs
+from steplens.tracing.store.derived import add_runs
 
 NOISY_TOOLS = """
 import time
@@ -59,7 +59,7 @@ def test_lint_exits_with_one_on_an_error():
 
 def test_recorded_text_cannot_control_the_terminal(database):
     attack = "\x1b]0;title\x07\x9b2J[bold]"
-    save_runs(database, [run_of(reply(attack, name=attack), input=attack)])
+    add_runs(database, [run_of(reply(attack, name=attack), input=attack)])
     for command in (["runs"], ["show", "last"], ["stats"], ["show", "last", "--json"]):
         printed = steplens_command(*command).stdout
         assert "[bold]" in printed and not {"\x1b", "\x07", "\x9b"} & set(printed)

@@ -196,3 +196,16 @@ def test_warnings_about_speed():
     )
     assert [(f.kind, f.step) for f in run.findings] == [("cold_start", 0), ("slow_step", 1), ("context_growth", 2)]
     assert run.verdict == "clean" and "get_weather in step 1" in run.findings[2].fix
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "found"),
+    [
+        ("get_wheather", "Unknown tool name: 'get_wheather'.", ["unknown_tool"]),
+        ("get_wheather", "工具不存在", ["unknown_tool"]),
+        ("get_weather", "City not found.", []),
+        ("hidden_helper", "Rain.", []),
+    ],
+)
+def test_an_unknown_tool_in_another_frameworks_words(name, said, found):
+    assert kinds(run_of(*turn(name, {"city": "Paris"}, said), reply("No luck."))) == found

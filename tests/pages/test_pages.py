@@ -15,7 +15,7 @@ from support.pages import ask, button, fill, open_page, see, settled
 from support.records import reply, run_of, schema, turn
 
 import steplens
-from steplens.tracing.store.derived import save_runs
+from steplens.tracing.store.derived import add_runs
 
 
 def test_a_new_user_sees_how_to_start_and_loads_the_samples(dashboard, page, traces):
@@ -83,7 +83,7 @@ def test_two_setups_side_by_side_and_stop(dashboard, page, model_server, traces)
 
 
 def test_search_review_and_delete(dashboard, page, database, traces):
-    save_runs(
+    add_runs(
         database,
         [run_of(reply("Hi."), input=f"question {n}") for n in range(60)] + [run_of(reply("Hi."), input="上海 100%")],
     )
@@ -119,7 +119,7 @@ def test_recorded_text_stays_text(dashboard, page, database):
         reply(attack, name=attack, tools=[schema(attack, attack)]),
     ]
     steps[0].tools = steps[2].tools
-    save_runs(
+    add_runs(
         database,
         [
             run := run_of(*steps, input=attack, prompt=attack, name=attack, tags=[attack], project=attack),

@@ -20,7 +20,7 @@ from steplens.agent_core.running import RunContext, finished_run, run_agent
 from steplens.agent_core.setup import Setup
 from steplens.tracing.diagnosis.lint import recorded_text
 from steplens.tracing.errors import SteplensError
-from steplens.tracing.store.derived import save_runs
+from steplens.tracing.store.derived import add_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 sent = []
@@ -254,7 +254,7 @@ def test_a_fork_goes_to_the_recorded_endpoint_without_the_openai_key(origin, for
 
 def test_an_imported_endpoint_is_not_trusted(origin, fork, database, model_server):
     imported = replace(origin, id="imported", source="file")
-    save_runs(database, [imported])
+    add_runs(database, [imported])
     with pytest.raises(SteplensError, match="not known"):
         fork(imported)
     assert fork(imported, "Hi.", changes={"base_url": model_server.url + "/v1"}).output == "Hi."

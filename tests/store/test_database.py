@@ -12,7 +12,7 @@ from support.records import reply, run_of
 
 import steplens
 from steplens.tracing.store.database import SCHEMA_VERSION, VERSION_TABLE, open_database
-from steplens.tracing.store.derived import save_runs
+from steplens.tracing.store.derived import add_runs
 from steplens.tracing.store.migrations.runner import migrate
 from steplens.tracing.store.schema import metadata
 
@@ -25,7 +25,7 @@ def test_the_migrations_build_the_schema_that_a_new_database_gets(either_databas
 
 
 def test_a_migration_that_is_killed_halfway_leaves_a_database_that_opens(database):
-    save_runs(database, [run := run_of(reply("Hi."))])
+    add_runs(database, [run := run_of(reply("Hi."))])
     dies = """
 import os
 from steplens.tracing.store import database
@@ -84,6 +84,6 @@ def test_a_path_and_its_url_are_one_database(tmp_path):
 
 def test_deleted_text_leaves_the_file(database, traces):
     gone = run_of(reply("short-secret"), input="long-secret " * 100, prompt="prompt-secret")
-    save_runs(database, [gone, run_of(reply("Hi."))])
+    add_runs(database, [gone, run_of(reply("Hi."))])
     traces.delete(gone.id)
     assert b"-secret" not in subprocess.check_output(["cat", database.path, f"{database.path}-wal"])

@@ -8,7 +8,7 @@ import steplens
 from steplens.tracing.records import now_us
 from steplens.tracing.store import housekeeping
 from steplens.tracing.store.database import open_database
-from steplens.tracing.store.derived import save_runs
+from steplens.tracing.store.derived import add_runs
 from steplens.tracing.store.documents import Collection
 from steplens.tracing.store.filters import RunFilter
 
@@ -24,7 +24,7 @@ def runs(database):
         )
         for age in range(30, 0, -1)
     ]
-    save_runs(database, made)
+    add_runs(database, made)
     return made
 
 

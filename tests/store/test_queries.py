@@ -11,7 +11,7 @@ from support.scripted import FINAL, act, record_react
 import steplens
 from steplens.tracing.analysis.prices import Price
 from steplens.tracing.store import derived, editing, queries, summaries
-from steplens.tracing.store.derived import save_runs
+from steplens.tracing.store.derived import add_runs
 from steplens.tracing.store.filters import RunFilter
 from steplens.tracing.store.rollups import HOUR_US
 
@@ -33,7 +33,7 @@ def test_a_run_comes_back_whole(traces, database):
         tags=["a"],
         labels={"k": 1},
     )
-    save_runs(database, [run])
+    add_runs(database, [run])
     assert traces.run(run.id[:-2]) == run
     assert traces.run(run.id).to_dict()["started_at"] == "2027-01-03T18:13:20.000000+00:00"
 
@@ -50,14 +50,14 @@ def test_search_finds_plain_text_in_short_and_long_texts(traces, database, needl
         run_of(*turn("t", {"q": text}, "x"), reply("No.")),
         run_of(*turn("t", {}, "long " * 100 + text), reply("No.")),
     ]
-    save_runs(database, [*holding, run_of(reply("1000 axb 上 海 xé"))])
+    add_runs(database, [*holding, run_of(reply("1000 axb 上 海 xé"))])
     assert set(traces.runs(search=needle)["id"]) == {run.id for run in holding}
 
 
 def test_filters_and_paging(traces, database):
     failed = run_of(reply(""), started_us=START_US + 3, project="other", tags=["x%"], conversation="c")
     clean = [run_of(reply("Hi."), input="Hi", started_us=START_US + n) for n in range(3)]
-    save_runs(database, [failed, *clean])
+    add_runs(database, [failed, *clean])
     traces.review(failed.id, mark="wrong", note="Look at this")
     for where in (
         {"verdict": "failed"},
@@ -76,7 +76,7 @@ def test_filters_and_paging(traces, database):
 
 
 def test_renaming_keeps_the_review(traces, database):
-    save_runs(database, [run := run_of(reply("Hi."))])
+    add_runs(database, [run := run_of(reply("Hi."))])
     traces.review(run.id, mark="right", note="Good")
     traces.rename(run.id, "checkout", ["v2"])
     [row] = traces.runs(tag="v2").itertuples()
@@ -95,7 +95,7 @@ def test_percentiles_and_slowest_steps_are_exact_under_filters_and_follow_deleti
         for n in range(120)
     ]
     for start in range(0, 120, 30):
-        save_runs(database, runs[start : start + 30])
+        add_runs(database, runs[start : start + 30])
 
     def check(kept, **where):
         times = [run.steps[1].duration_ms for run in kept]
@@ -115,7 +115,7 @@ def test_percentiles_and_slowest_steps_are_exact_under_filters_and_follow_deleti
 
 def test_problems_are_ranked_by_the_runs_that_they_broke(traces, database):
     recovered = [run_of(*turn("t", {}, "x", status="error", error="down"), reply("Sorry.")) for _ in range(3)]
-    save_runs(database, [*recovered, run_of(reply("", name="small"), input="Hi")])
+    add_runs(database, [*recovered, run_of(reply("", name="small"), input="Hi")])
     assert traces.problems()[["kind", "runs", "failed"]].values.tolist() == [
         ["empty_answer", 1, 1],
         ["tool_error", 3, 0],
@@ -143,23 +143,21 @@ def test_a_users_price_applies_to_stored_runs(traces, database):
     run = run_of(
         reply("Hi.", input_tokens=10**6, output_tokens=0, provider="openai", endpoint="https://gateway.example")
     )
-    save_runs(database, [run])
+    add_runs(database, [run])
     assert traces.run(run.id).cost_usd is None
     editing.set_price(database, "tiny", Price(2, 0))
     assert traces.run(run.id).cost_usd == traces.stats()["cost_usd"][0] == traces.runs()["cost_usd"][0] == 2
 
 
 def test_versions_have_their_runs_figures(database):
-    save_runs(
-        database, [run_of(reply(text), prompt=prompt) for text, prompt in (("", "A"), ("Hi.", "A"), ("Hi.", "B"))]
-    )
+    add_runs(database, [run_of(reply(text), prompt=prompt) for text, prompt in (("", "A"), ("Hi.", "A"), ("Hi.", "B"))])
     rows = {row["text"]: (row["runs"], row["failed"]) for row in summaries.version_rows(database, RunFilter())}
     assert rows == {"A": (2, 1), "B": (1, 0), "Get the forecast for a city.": (3, 1)}
 
 
 def test_deleting_a_run_keeps_the_text_that_another_shares(traces, database):
     first = run_of(*turn("t", {}, "shared " * 100), reply("Hi."))
-    save_runs(database, [first, replace(first, id="second")])
+    add_runs(database, [first, replace(first, id="second")])
     assert traces.delete(first.id) == 1
     assert traces.run("second").steps[1].output == "shared " * 100
 

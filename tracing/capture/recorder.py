@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 
-from ..store.database import Database, open_database
+from ..store.database import Database
 from .events import Events
 from .writer import Writer, warn_once
 
@@ -59,10 +59,6 @@ def recorder_for(database: Database) -> Recorder:
         with _registry_lock:
             recorder = _recorders.get(database) or _recorders.setdefault(database, Recorder(database))
     return recorder
-
-
-def recorder_at(db: str | os.PathLike[str] | None) -> Recorder:
-    return recorder_for(open_database(db))
 
 
 def flush(timeout: float = FLUSH_SECONDS) -> bool:

@@ -17,7 +17,7 @@ def headline(run: Run) -> str:
     if run.status == "interrupted":
         return f"Paused for a person: {first_line(run.error, 300)}" if run.error else "Paused for a person."
     if run.status == "cancelled":
-        return "Stopped before it answered."
+        return first_line(run.error) if run.source == "log" and run.error else "Stopped before it answered."
     if run.status == "limit" and main and main.kind != "limit":
         return f"Stopped at the limit. {main.message}"
     if run.status == "error" and not _is_explained(run):

@@ -12,6 +12,9 @@ from ..records import Finding, Json, Run, Step
 from .evidence import counted, excerpt, first_line, listed, offered_tools
 
 _UNKNOWN = re.compile(r" is not a valid tool, try (?:one of \[([^\]]{0,5000})\]|another one)")
+_SAYS_UNKNOWN = re.compile(
+    r"(?i)unknown|not found|no such|does not exist|不存在|未知"
+)  # In other frameworks and loops.
 _BAD_ARGUMENTS = re.compile(
     r"Error invoking tool '|Too many arguments to single-input tool|Tool input validation error"
 )
@@ -32,6 +35,12 @@ def tool_failures(run: Run) -> Iterator[Finding]:
         if (unknown := _UNKNOWN.search(said)) and said.removeprefix("Error: ").startswith(step.name[:50]):
             names = [name.strip() for name in unknown[1].split(",")] if unknown[1] else list(offered(step.requested_by))
             yield _unknown_tool(step, names)
+        elif (
+            _SAYS_UNKNOWN.search(said, 0, 200)
+            and (names := list(offered(step.requested_by)))
+            and _is_stranger(run, step, names)
+        ):
+            yield _unknown_tool(step, names)
         elif has_failed and is_blocked_by_limit(said):
             continue
         elif (has_failed or _BAD_ARGUMENTS.match(said)) and _has_bad_arguments(step, said):
@@ -44,6 +53,11 @@ def tool_failures(run: Run) -> Iterator[Finding]:
             message = f"{step.name} returned what reads as an error: {first_line(said)}"
             fix = "If it is one, raise ToolException, so that it counts as a failure."
             yield Finding("tool_error", "warning", step.index, message, fix, "returned", step.name, excerpt(said))
+
+
+def _is_stranger(run: Run, step: Step, offered: list[str]) -> bool:
+    own_names = run.own_tool_names
+    return step.kind == "tool" and step.name not in (own_names.get(name, name) for name in offered)
 
 
 def _was_malformed(run: Run, step: Step) -> bool:

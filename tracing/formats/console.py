@@ -63,7 +63,7 @@ class _ChainReader:
         if crash:
             return self._read_crash(crash)
         if not chain.is_finished and self.answer is None:
-            self.error = "The log ends here."
+            self.error = "The log ends before this run does."
             return "cancelled"
         if self._has_given_up():
             self.error = "The agent ended without an answer, as it does at max_iterations or max_execution_time."

@@ -89,15 +89,8 @@ def own_prices(connection: Connection) -> dict[str, Price]:
     return read_collection(connection, PRICES, Price)
 
 
-def save_runs(database: Database, whole_runs: list[Run]) -> None:
-    """Stores runs that arrive whole, in place of any with the same id. Committed and current on return."""
-    for start in range(0, len(whole_runs), _RUNS_A_BATCH):
-        with database.write() as connection:
-            write_runs(connection, whole_runs[start : start + _RUNS_A_BATCH])
-
-
 def add_runs(database: Database, whole_runs: list[Run]) -> None:
-    """Like `save_runs`, but leaves alone the runs that are already stored."""
+    """Stores runs that arrive whole, but leaves alone those that are already stored. Committed and current on return."""
     with database.write() as connection:
         stored = stored_ids(connection, [run.id for run in whole_runs])
         write_runs(connection, [run for run in whole_runs if run.id not in stored])
