@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from .errors import SteplensError
+from .letters import rarest_in
 
 REDACTED = "[REDACTED]"
 MOST_CHARACTERS = 8_000_000  # About twice a prompt of a million tokens.
@@ -55,8 +56,7 @@ _PATTERNS: dict[str, list[re.Pattern[str]]] = {}
 for _triggers, _pattern in _SHAPES:
     for _trigger in _triggers:
         _PATTERNS.setdefault(_trigger, []).append(re.compile(_pattern, re.ASCII))
-_BY_FREQUENCY = " etaoinsrhldcumfpgwybvk"
-_TRIGGERS = [(max(word, key=lambda letter: _BY_FREQUENCY.find(letter) % 99), word) for word in _PATTERNS]
+_TRIGGERS = [(rarest_in(word), word) for word in _PATTERNS]
 
 _SECRET_FIELD = re.compile(
     r"(?i)(?:^|[_-])(?:password|passwd|pwd|passphrase|secret|api[_-]?key|(?:secret|private|access)[_-]?key"

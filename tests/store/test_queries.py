@@ -83,13 +83,14 @@ def test_renaming_keeps_the_review(traces, database):
     assert (row.name, row.mark, row.note) == ("checkout", "right", "Good")
 
 
-def test_percentiles_and_slowest_steps_are_exact_under_filters_and_follow_deletions(traces, database):
+@pytest.mark.parametrize("gap_us", [HOUR_US // 20, HOUR_US * 7], ids=["hours", "weeks"])
+def test_percentiles_and_slowest_steps_are_exact_under_filters_and_follow_deletions(traces, database, gap_us):
     draw = random.Random(1)
     runs = [
         run_of(
             reply("", ms=draw.lognormvariate(5, 1)),
             result("t", {}, "x", ms=draw.lognormvariate(5, 1)),
-            started_us=START_US + n * HOUR_US // 20,
+            started_us=START_US + n * gap_us,
             project="ab"[n % 2],
         )
         for n in range(120)
@@ -111,6 +112,9 @@ def test_percentiles_and_slowest_steps_are_exact_under_filters_and_follow_deleti
     check(runs[7:93], since_us=runs[7].started_us, until_us=runs[93].started_us)
     traces.delete(*(run.id for run in runs[10:70]))
     check(runs[:10] + runs[70:])
+    add_runs(database, [runs[40]])
+    check([*runs[:10], runs[40], *runs[70:]])
+    check([*runs[:10], runs[40], *runs[70:]], status="ok")
 
 
 def test_problems_are_ranked_by_the_runs_that_they_broke(traces, database):

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select, union_al
 
 from ..diagnosis import KINDS
 from ..errors import SteplensError
+from ..letters import rarest_in
 from ..records import Status, Verdict
 from ..redaction import storable
 from .schema import calls, findings, run_texts, run_versions, runs, savings, texts
@@ -114,15 +115,20 @@ def _mentions(connection: Connection, needle: str, few_runs: bool) -> Condition:
 
 def _contains(connection: Connection, column: ColumnElement[Any], needle: str) -> Condition:
     """Ignores letter case, and takes `%` and `_` as plain characters."""
-    pattern = "%" + needle.replace("/", "//").replace("%", "/%").replace("_", "/_") + "%"
     found: Condition
     if connection.dialect.name != "sqlite":
-        found = column.ilike(pattern, escape="/")
+        found = column.ilike(_pattern(needle), escape="/")
     elif all(letter.isascii() or letter.lower() == letter.upper() for letter in needle):
-        found = column.like(pattern, escape="/")
+        found = column.like(_pattern(needle), escape="/")
+        if start := needle.index(rarest_in(needle[:-2] or needle[0])):  # SQLite stops at every first character.
+            found = column.like(_pattern(needle[start:]), escape="/") & found
     else:  # SQLite's LIKE knows only the cases of ASCII.
         found = column.op("GLOB", is_comparison=True)("*" + "".join(map(_any_case, needle)) + "*")
     return found
+
+
+def _pattern(needle: str) -> str:
+    return "%" + needle.replace("/", "//").replace("%", "/%").replace("_", "/_") + "%"
 
 
 def _any_case(letter: str) -> str:

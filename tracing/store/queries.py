@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, Select, bindparam, func, select
 
 from ..analysis.prices import price_run
@@ -65,12 +66,21 @@ def _listed(connection: Connection, where: RunFilter, limit: int | None, offset:
         rows = connection.execute(recent.limit(limit).offset(offset)).all()
         if len(rows) == limit or edge is None:
             return list(rows)
-    query = (
-        _LISTED.where(*where.conditions(connection)).limit(limit).offset(offset)
-        if where.given
-        else _page(limit, offset)
-    )
-    return list(connection.execute(query).all())
+    if not where.given:
+        return list(connection.execute(_page(limit, offset)).all())
+    conditions = where.conditions(connection, few_runs=_searches_few(connection, where))
+    return list(connection.execute(_LISTED.where(*conditions).limit(limit).offset(offset)).all())
+
+
+def _searches_few(connection: Connection, where: RunFilter) -> bool:
+    """Searching run by run takes about four times as long a run as one scan of all text."""
+    if not where.search or where.given == {"search"}:
+        return False
+    return _count(connection, replace(where, search=None)) * 4 < _count(connection, RunFilter())
+
+
+def _count(connection: Connection, where: RunFilter) -> int:
+    return connection.scalar(select(func.count()).select_from(runs).where(*where.conditions(connection))) or 0
 
 
 @lru_cache(maxsize=16)
@@ -96,7 +106,7 @@ def count_runs(database: Database, where: RunFilter) -> int:
     if where.reads_derived_data:
         refresh(database)
     with database.read() as connection:
-        return connection.scalar(select(func.count()).select_from(runs).where(*where.conditions(connection))) or 0
+        return _count(connection, where)
 
 
 def has_runs(database: Database) -> bool:

@@ -160,7 +160,8 @@ run_versions = Table(
 rollups = Table(
     "rollups",
     metadata,
-    _required("hour", Integer),
+    _required("hour", Integer),  # The first,
+    _required("hours", Integer),  # and how many it covers: one, or a whole block.
     _required("project"),
     Column("model", Text),
     Column("prompt", Text),
@@ -169,7 +170,7 @@ rollups = Table(
     _required("provider"),
     _required("totals", LargeBinary),  # Doubles, in the order of `rollups.TOTALS`.
     _required("durations", LargeBinary),  # Every one, as floats, so that percentiles are exact.
-    Index("rollups_by_hour", "hour"),
+    Index("rollups_by_hour", "hours", "hour"),
 )
 
 changed_hours = Table("changed_hours", metadata, _key("hour", Integer))  # Their rollups are out of date.

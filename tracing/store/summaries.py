@@ -41,13 +41,9 @@ def call_stats(database: Database, where: RunFilter) -> list[Json]:
     with _current(database, where) as (connection, _):
         found = series_of(connection, where)
     rows = []
-    for key, series in found.items():
-        totals = np.frombuffer(b"".join(series.totals), np.float64).reshape(-1, len(TOTALS)).sum(axis=0).tolist()
-        rows.append(
-            series_row(
-                *key, dict(zip(TOTALS, totals, strict=True)), np.frombuffer(b"".join(series.durations), np.float32)
-            )
-        )
+    for (kind, name, provider), series in found.items():
+        totals, durations = dict(zip(TOTALS, series.summed(), strict=True)), b"".join(series.durations)
+        rows.append(series_row(kind, name, provider, totals, np.frombuffer(durations, np.float32)))
     return sorted(rows, key=lambda row: -(row["total_ms"] or 0))
 
 

@@ -62,6 +62,7 @@ def upgrade() -> None:
     op.create_table(
         "rollups",
         sa.Column("hour", sa.Integer(), nullable=False),
+        sa.Column("hours", sa.Integer(), nullable=False),
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("model", sa.Text()),
         sa.Column("prompt", sa.Text()),
@@ -71,7 +72,7 @@ def upgrade() -> None:
         sa.Column("totals", sa.LargeBinary(), nullable=False),
         sa.Column("durations", sa.LargeBinary(), nullable=False),
     )
-    op.create_index("rollups_by_hour", "rollups", ["hour"])
+    op.create_index("rollups_by_hour", "rollups", ["hours", "hour"])
     op.create_table(
         "run_texts",
         sa.Column("run_id", sa.Text(), nullable=False),
