@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +12,7 @@ REDACTED = "[REDACTED]"
 MOST_CHARACTERS = 8_000_000  # About twice a prompt of a million tokens.
 LOSS_MARK = re.compile(r"\[REDACTED\]|\[cut: [\d,]+ more \w+\]|\[\w+(?:/[\w.+-]+)?, [\d,]+ bytes\]")
 
+_LONGEST_REMEMBERED = 4096
 _START = r"(?<![A-Za-z0-9])"
 _ASSIGNED = r"""\\?["']?[ \t]{0,3}(?:[:=：]|is |是|为)[ \t]{0,3}"""
 _QUOTE = r"""\\?["']"""
@@ -103,6 +103,18 @@ def learn_environment() -> None:
 
 def clean(text: str) -> str:
     """The text as it may be stored. Lines are kept, since prompts refer to earlier prompts by line."""
+    if len(text) > _LONGEST_REMEMBERED:
+        return _clean(text)
+    return _remembered(text, len(_secret_values) + len(_own_patterns))
+
+
+@lru_cache(maxsize=1024)
+def _remembered(text: str, secrets_known: int) -> str:
+    """Names and prompts come again in every run. Secrets are only ever added, so their number dates the result."""
+    return _clean(text)
+
+
+def _clean(text: str) -> str:
     if ";base64," in text:
         text = _DATA_URL.sub(lambda found: media_note(found[1], len(found[2]) * 3 // 4), text)
     if len(text) > MOST_CHARACTERS:
@@ -145,17 +157,14 @@ def _mask_secret_group(found: re.Match[str]) -> str:
     return found.string[found.start() : start] + _mask(found.string[start:end]) + found.string[end : found.end()]
 
 
-def clean_data(value: Any, clean_text: Callable[[str], str] = clean) -> Any:
+def clean_data(value: Any) -> Any:
     """`clean` for plain JSON data, where a field's name can show that its value is secret."""
     if isinstance(value, str):
-        return clean_text(value)
+        return clean(value)
     if isinstance(value, dict):
-        return {
-            clean_text(key): REDACTED if _is_secret(key, item) else clean_data(item, clean_text)
-            for key, item in value.items()
-        }
+        return {clean(key): REDACTED if _is_secret(key, item) else clean_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [clean_data(item, clean_text) for item in value]
+        return [clean_data(item) for item in value]
     return value
 
 

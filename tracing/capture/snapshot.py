@@ -8,7 +8,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
-from operator import and_, attrgetter, is_
+from operator import attrgetter, is_
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -203,14 +203,13 @@ class MessageCopies:
         self._copies: list[Message] = []
 
     def of(self, messages: list[BaseMessage]) -> list[Message]:
-        contents = list(map(_CONTENT, messages))
-        same = list(map(and_, map(is_, messages, self._originals), map(is_, contents, self._contents)))
-        copies = self._copies[: len(same)]
-        if not all(same):
-            copies = [
-                copy if is_same else message_of(new) for is_same, copy, new in zip(same, copies, messages, strict=False)
-            ]
-        copies += map(message_of, messages[len(copies) :])
+        known, contents = len(self._copies), list(map(_CONTENT, messages))
+        if contents[:known] == self._contents and all(map(is_, messages, self._originals)):
+            copies = self._copies + list(map(message_of, messages[known:]))
+        else:
+            earlier = zip(self._originals, self._contents, self._copies, strict=True)
+            same = {id(original): copy for original, content, copy in earlier if original.content is content}
+            copies, known = [same.get(id(message)) or message_of(message) for message in messages], 0
+        self._contents[known:] = [content if type(content) is str else None for content in contents[known:]]
         self._originals, self._copies = list(messages), copies
-        self._contents = [content if type(content) is str else None for content in contents]
         return copies

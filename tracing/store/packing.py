@@ -14,6 +14,7 @@ _LONGEST_INLINE = 200
 _RUN_TEXTS = ("input", "output", "error")
 _STEP_TEXTS = ("output", "error", "thought", "rejection", "feedback")
 _STEP_DATA = ("input", "failed_attempts", "labels")
+_OUR_WORDS = frozenset({"kind", "status"})
 _STEP_SETUP = ("tools", "settings")
 
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
@@ -32,14 +33,7 @@ class Packer:
         self.links: list[tuple[str, int, str | None, bytes | None]] = []
         self.shared: dict[bytes, str] = {}
         self._numbers: dict[Any, int] = {}
-        self._words: dict[str, str] = {}
         self._setup: dict[str, tuple[Any, Any]] = {}
-
-    def word(self, text: str) -> str:
-        """A name or an id, which stays where it is."""
-        if text not in self._words:
-            self._words[text] = clean(text)
-        return self._words[text]
 
     def text(self, text: str) -> int:
         return self._numbers.get(text) or self._add(text, clean(text), 1)
@@ -52,7 +46,7 @@ class Packer:
             key: Any = _encode(value)
         except UnicodeEncodeError:
             key = (repr(value),)
-        return self._numbers.get(key) or self._add(key, _encode(clean_data(value, self.word)).decode(), sign)
+        return self._numbers.get(key) or self._add(key, _encode(clean_data(value)).decode(), sign)
 
     def _add(self, key: Any, body: str, sign: int) -> int:
         number = self._numbers[key] = sign * (len(self._numbers) + 1)
@@ -72,7 +66,7 @@ class Packer:
             if searchable:
                 self.text(searchable)
         _convert(plain, _RUN_TEXTS, self.text)
-        return _encode(clean_data(plain, self.word)).decode()
+        return _encode(clean_data(plain)).decode()
 
     def pack_step(self, step: Step) -> str:
         plain: Json = msgspec.to_builtins(replace(step, tools=[], settings={}))
@@ -83,7 +77,7 @@ class Packer:
                 if self._setup.get(field, (None,))[0] is not value:  # Most calls share these with the call before.
                     self._setup[field] = value, self.data(value, sign=-1)
                 plain[field] = self._setup[field][1]
-        _convert_step(plain, self.text, self.data, self.word)
+        _convert_step(plain, self.text, self.data, clean)
         return _encode(plain).decode()
 
 
@@ -111,9 +105,10 @@ def _convert_step(
 
 
 def _convert_words(plain: Json, word: Callable[[str], str]) -> None:
+    """Names and ids, which stay where they are."""
     if word is not str:
         for field, value in plain.items():
-            if type(value) is str:
+            if type(value) is str and field not in _OUR_WORDS:
                 plain[field] = word(value)
 
 

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, func, select
 
 from ..prompts import PromptHistory, all_messages
 from ..records import Message, Run, Status, Step, now_us
+from ..redaction import clean
 from . import schema
 from .database import insert_rows, replacing
 from .packing import Packer, unpack_run
@@ -52,11 +53,11 @@ def lock_traces(connection: Connection, ids: list[str]) -> None:
 
 
 def span_row(packer: Packer, kept: list[Span], settles_as: Status | None) -> tuple[Any, ...]:
-    history, word = PromptHistory(), packer.word
+    history = PromptHistory()
     heads, steps = [], []
     for index, span in enumerate(sorted(kept, key=lambda span: span.step.started_us or 0)):
-        words = [text and word(text) for text in (span.library, span.project, span.conversation)]
-        heads.append((span.id, span.parent, span.role, *words, [word(tag) for tag in span.tags]))
+        words = [text and clean(text) for text in (span.library, span.project, span.conversation)]
+        heads.append((span.id, span.parent, span.role, *words, [clean(tag) for tag in span.tags]))
         step = replace(span.step, prompt=history.add(index, span.messages)) if span.messages else span.step
         steps.append(packer.pack_step(step))
     body = zlib.compress(msgspec.msgpack.encode((heads, steps)), 1)

@@ -61,14 +61,14 @@ def write_changes(connection: Connection, changes: list[Change], writer: str | N
 
 
 def _run_row(run: Run, packer: Packer, writer: str | None) -> tuple[Any, ...]:
-    model, word = run.model, packer.word
+    model = run.model
     return (
-        *(run.id, run.started_us or now_us(), word(run.project), run.status, 0, time.time_ns()),
-        *(model and word(model), run.started_us, run.duration_ms, run.model_calls, run.tool_calls),
-        *(run.input_tokens, run.output_tokens, run.conversation and word(run.conversation), run.origin, writer),
+        *(run.id, run.started_us or now_us(), clean(run.project), run.status, 0, time.time_ns()),
+        *(model and clean(model), run.started_us, run.duration_ms, run.model_calls, run.tool_calls),
+        *(run.input_tokens, run.output_tokens, run.conversation and clean(run.conversation), run.origin, writer),
         *(
-            word(run.name),
-            tags_column(map(word, run.tags)),
+            clean(run.name),
+            tags_column(map(clean, run.tags)),
             _preview(run.input),
             _preview(run.output),
             packer.pack_run(run),
