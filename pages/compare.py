@@ -8,11 +8,12 @@ from ..agent_core.jobs import Job, get_job
 from ..agent_core.replay.plan import waiting_step
 from ..tracing import units
 from ..tracing.analysis.diff import Difference, RunDiff, StepPair, diff_runs
-from ..tracing.records import Run
+from ..tracing.records import Json, Run
 from ..tracing.store.database import Database, open_database
 from ..tracing.store.filters import RunFilter
 from ..tracing.store.queries import get_run, list_runs, run_state
 from .parts import filters, html, live, run_views, view
+from .parts.approvals import show_approval
 from .parts.empty import stop_if_no_runs
 from .parts.fork_form import paused_form
 from .parts.times import when
@@ -67,6 +68,7 @@ def _follow(database: Database, job_id: str) -> None:
             run_views.verdict_line(run),
         ]
     view.show(shown, key="fork")
+    show_approval(database, job_id)
     live.stop_button(database, [job_id])
 
 
@@ -102,13 +104,13 @@ def _tally(forks: list[Run], job: Job) -> list[object]:
     ]
 
 
+def _label(run: Json) -> str:
+    question = units.shorten(run["input"] or run["name"], 50)
+    return f"{when(run['started_at'])} · {question} · {html.model_name(run['model'])} · {run['id'][-4:]}"
+
+
 def _pickers(database: Database) -> list[str | None]:
-    labels = {
-        run[
-            "id"
-        ]: f"{when(run['started_at'])} · {units.shorten(run['input'] or run['name'], 50)} · {html.model_name(run['model'])} · {run['id'][-4:]}"
-        for run in list_runs(database, RunFilter(), 100)
-    }
+    labels = {run["id"]: _label(run) for run in list_runs(database, RunFilter(), 100)}
     with st.container(horizontal=True):
         return [
             filters.choose(label, key, labels, lambda id_: labels.get(id_, id_), "stretch")

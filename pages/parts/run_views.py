@@ -7,6 +7,7 @@ from markupsafe import Markup
 from ...tracing import units
 from ...tracing.analysis.savings import Saving
 from ...tracing.analysis.timing import model_parts
+from ...tracing.diagnosis.evidence import counted
 from ...tracing.diagnosis.headline import headline
 from ...tracing.records import Finding, Json, Run, Step
 from . import html
@@ -23,16 +24,10 @@ _RESULT_SOURCES = {
 }
 
 
-def runs_table(
-    runs: list[Json],
-    columns: tuple[str, ...] = ("Verdict", "Input", "Problem", "Model", "Calls", "Time", "Tokens", "Cost", "Started"),
-) -> Markup:
-    rows = [
-        (html.href("trace", run=run["id"]), [cells[column] for column in columns])
-        for run in runs
-        for cells in [_cells(run)]
-    ]
-    return html.table(columns, rows, right=("Calls", "Time", "Tokens", "Cost"), wide="Input")
+def runs_table(runs: list[Json]) -> Markup:
+    cells = [_cells(run) for run in runs]
+    rows = [(html.href("trace", run=run["id"]), list(row.values())) for run, row in zip(runs, cells, strict=True)]
+    return html.table(list(cells[0]), rows, right=("Calls", "Time", "Tokens", "Cost"), wide="Input")
 
 
 def _cells(run: Json) -> Json:
@@ -105,7 +100,7 @@ def savings_list(savings: list[Saving], filters: Json | None = None) -> list[Mar
             if filters is None
             else faint(
                 html.link(
-                    f"{saving.runs:,} runs", "runs", **filters | {"saving": saving.kind, "called": saving.subject}
+                    counted(saving.runs, "run"), "runs", **filters | {"saving": saving.kind, "called": saving.subject}
                 )
             )
         )

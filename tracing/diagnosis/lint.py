@@ -25,54 +25,13 @@ _CALLED_A_TOOL = re.compile(
 _CODE_LIKE = re.compile(r"[a-z0-9]_[a-z]|[a-z][A-Z]")
 _VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _WORD = re.compile(r"[a-z0-9]+|[\u4e00-\u9fff]")
-_EMPTY_WORDS = {
-    *[
-        "a",
-        "an",
-        "the",
-        "this",
-        "that",
-        "it",
-        "is",
-        "are",
-        "for",
-        "to",
-        "of",
-        "and",
-        "or",
-        "with",
-        "on",
-        "in",
-        "use",
-        "used",
-        "useful",
-        "tool",
-        "tools",
-        "function",
-        "helper",
-        "general",
-    ],
-    *[
-        "does",
-        "do",
-        "handles",
-        "handle",
-        "process",
-        "processes",
-        "request",
-        "requests",
-        "stuff",
-        "thing",
-        "things",
-        "data",
-        "input",
-        "various",
-        "some",
-        "something",
-    ],
-    *["get", "gets", "info", "information", "run", "runs", "todo", "tbd", "when", "you", "need", "call"],
-    *"一个这是用于的工具处理请求函数数据信息有做些事情东西",
-}
+_EMPTY_WORDS = frozenset(
+    _WORD.findall(
+        """a an the this that it is are for to of and or with on in use used useful tool tools function helper general
+        does do handles handle process processes request requests stuff thing things data input various some something
+        get gets info information run runs todo tbd when you need call 一个这是用于的工具处理请求函数数据信息有做些事情东西"""
+    )
+)
 
 
 class AgentText(Struct):
