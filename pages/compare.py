@@ -130,7 +130,11 @@ def _show_diff(before: Run, after: Run, diff: RunDiff) -> None:
     same = html.faint("Both runs took the same steps.") if diff.parts_at is None else None
     view.show(same, [_pair(before, after, pair, position == diff.parts_at) for position, pair in shown], key="pairs")
     st.subheader("From A to B")
-    reused = html.faint("B's reused steps are not counted again.") if any(step.reused for step in after.steps) else None
+    reused = (
+        html.faint("Steps that a fork reused are left out on both sides.")
+        if any(step.reused for step in before.steps + after.steps)
+        else None
+    )
     view.show(html.tiles(_change(diff.outcome[field], *_FIGURES[field]) for field in _FIGURES), reused, key="outcome")
 
 

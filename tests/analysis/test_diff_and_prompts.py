@@ -1,6 +1,6 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from support.records import reply, run_of, schema, turn
+from support.records import reply, result, run_of, schema, turn
 from support.scripted import FINAL, executor, model, record
 
 from steplens.agent_core.saved import as_python, prompt_as_changes
@@ -25,6 +25,29 @@ def test_words_for_english_and_characters_for_chinese():
         ("added", "明"),
         ("same", "天天气"),
     ]
+
+
+def test_unrelated_texts_are_replaced_whole():
+    before, after = "Sorry, I cannot reach the help desk from here", "Your parcel left the warehouse on Monday morning"
+    assert diff_text(before, after) == [("removed", before), ("added", after)]
+
+
+def test_reused_steps_do_not_pass_for_a_saving():
+    def run(last_ms):
+        return run_of(
+            reply("", ("a", 1), ms=900, input_tokens=50),
+            result("a", 1, "x"),
+            reply("Done.", ms=last_ms, input_tokens=70),
+        )
+
+    origin, fork = run(100), run(130)
+    fork.steps[0].reused = fork.steps[1].reused = True
+    fork.steps[2].started_us, fork.duration_ms = fork.started_us, 130
+    for diff, slower in ((diff_runs(origin, fork), 30), (diff_runs(fork, origin), -30)):
+        changes = [
+            diff.outcome[field]["change"] for field in ("duration_ms", "input_tokens", "model_calls", "tool_calls")
+        ]
+        assert changes == [slower, 0, 0, 0]
 
 
 @given(PIECES, PIECES)

@@ -6,10 +6,12 @@ from difflib import SequenceMatcher
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..diagnosis.evidence import request_key, turns
 from ..diagnosis.lint import recorded_text
 from ..records import Json, Run, Step
+from .timing import critical_path
 from .versions import function_of
 
 Piece = tuple[Literal["same", "removed", "added"], str]
@@ -17,6 +19,7 @@ Piece = tuple[Literal["same", "removed", "added"], str]
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+|\s+|.", re.S)
 _MOST_TOKEN_PAIRS = 4_000_000
 _MOST_PAIRS_A_RUN = 20_000_000
+_LEAST_SHARED = 0.15  # Texts that share less than this do so by chance: a "the" here, a "to" there.
 _FIGURES = ("duration_ms", "model_calls", "tool_calls", "input_tokens", "output_tokens", "cost_usd")
 
 
@@ -76,9 +79,12 @@ class _Differ:
         if 0 < len(left) * len(right) <= min(_MOST_TOKEN_PAIRS, self.pairs_left):
             self.pairs_left -= len(left) * len(right)
             opcodes = SequenceMatcher(str.isspace, left, right, autojunk=False).get_opcodes()
-            middle = _without_stray_spaces(
+            stretches = _without_stray_spaces(
                 [(tag == "equal", "".join(left[i:j]), "".join(right[k:m])) for tag, i, j, k, m in opcodes]
             )
+            shared = sum(len(text) for is_same, text, _ in stretches if is_same)
+            if shared >= _LEAST_SHARED * min(map(len, middle[0][1:])):
+                middle = stretches
         start, end = "".join(old[:head]), "".join(old[len(old) - tail :])
         return [(True, start, start), *middle, (True, end, end)]
 
@@ -111,7 +117,13 @@ def diff_text(before: str, after: str) -> list[Piece]:
 def diff_runs(before: Run, after: Run) -> RunDiff:
     differ = _Differ()
     setup = differ.differences(_setup_of(before, after), _setup_of(after, before))
-    pairs = [_pair(differ, old, new) for old, new in _aligned(before.steps, after.steps)]
+    aligned = _aligned(before.steps, after.steps)
+    pairs = [_pair(differ, old, new) for old, new in aligned]
+    reused = [(old, new) for old, new in aligned if old and new and (old.reused or new.reused)]
+    before, after = (
+        _without(before, {old.index for old, _ in reused}),
+        _without(after, {new.index for _, new in reused}),
+    )
     outcome: Json = {
         field: {"before": getattr(before, field), "after": getattr(after, field)}
         for field in ("status", "verdict", "output", *_FIGURES)
@@ -121,6 +133,18 @@ def diff_runs(before: Run, after: Run) -> RunDiff:
         outcome[field]["change"] = None if old is None or new is None else new - old
     return RunDiff(
         before.id, after.id, setup, next((n for n, pair in enumerate(pairs) if pair.differs), None), pairs, outcome
+    )
+
+
+def _without(run: Run, indexes: set[int]) -> Run:
+    """What one run reused is left out of the other's figures too, or a fork would pass for a saving."""
+    if not indexes:
+        return run
+    skipped_ms = sum(ms for step, ms in critical_path(run) if step.index in indexes)
+    return replace(
+        run,
+        steps=[replace(step, reused=True) if step.index in indexes else step for step in run.steps],
+        duration_ms=None if run.duration_ms is None else round(max(run.duration_ms - skipped_ms, 0), 3),
     )
 
 
