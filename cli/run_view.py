@@ -39,7 +39,7 @@ def print_run(run: Run, as_json: bool) -> None:
         harmless(" · ".join(map(str, filter(None, facts)))),
     )
     say(harmless(headline(run)), "\n")
-    for step in run.steps:
+    for step in run.outline():
         _print_step(run, step)
     _field("Answer", run.output, 0)
     print_findings(run.findings)

@@ -64,7 +64,7 @@ def _follow(database: Database, job_id: str) -> None:
         run = get_run(database, started[-1])
         shown = [
             html.faint(f"Fork {len(started)}"),
-            run_views.transcript(run, run.steps[-12:], 600),
+            run_views.transcript(run, run.outline()[-12:], 600),
             run_views.verdict_line(run),
         ]
     view.show(shown, key="fork")

@@ -150,7 +150,7 @@ def _turn(run: Run, is_last: bool, versus: str | None) -> Markup:
     ]
     return html.div(
         html.text_block(run.input, "question"),
-        run_views.transcript(run, run.steps[-_MOST_STEPS:], 600) if is_last else None,
+        run_views.transcript(run, run.outline()[-_MOST_STEPS:], 600) if is_last else None,
         run_views.answer_block(run) if not is_last or not run.steps or run.steps[-1].output != run.output else None,
         run_views.verdict_line(run, main and html.div("Fix: ", main.fix, css="faint"))
         if run.verdict != "clean"

@@ -152,6 +152,6 @@ def _sections(database: Database, run: Run) -> None:
 def _all_steps(run: Run) -> None:
     pages = -(-len(run.steps) // _STEPS_A_PAGE)
     page = st.pagination(pages, key=f"page-{run.id}") if pages > 1 else 1
-    shown = run.steps[(page - 1) * _STEPS_A_PAGE : page * _STEPS_A_PAGE]
+    shown = run.outline()[(page - 1) * _STEPS_A_PAGE : page * _STEPS_A_PAGE]
     asked = html.fields([("Input", html.text_block(run.input))]) if run.input else None
     view.show(asked, run_views.transcript(run, shown), run_views.answer_block(run), key="transcript")

@@ -190,6 +190,13 @@ class Run(Struct, omit_defaults=True):
             found.append(step)
         return found
 
+    def outline(self) -> list[Step]:
+        """Children follow their parent, so that agents working side by side are not interleaved."""
+        paths: dict[int | None, tuple[int, ...]] = {None: ()}
+        for step in self.steps:
+            paths[step.index] = (*paths[step.parent], step.index)
+        return sorted(self.steps, key=lambda step: paths[step.index])
+
     def to_dict(self) -> Json:
         """The run as `steplens show --json` prints it."""
         from .public import run_as_json

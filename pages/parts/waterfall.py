@@ -12,7 +12,6 @@ _MARKUP = (
 
 
 def waterfall_rows(run: Run) -> list[Json]:
-    """Children follow their parent, so that agents working side by side are not interleaved."""
     signs: dict[int, list[tuple[str, str]]] = {}
     for finding in run.findings:
         symbol, tone = html.sign_of(finding.severity)
@@ -21,10 +20,8 @@ def waterfall_rows(run: Run) -> list[Json]:
     critical = {step.index for step, _ in critical_path(run)}
     spans = {step.index: span for step in run.steps if (span := _span_ms(run, step))}
     total_ms = run.duration_ms or max((start + length for start, length in spans.values()), default=0) or 1
-    paths: dict[int | None, tuple[int, ...]] = {None: ()}
     rows = []
-    for step in run.steps:
-        paths[step.index] = (*paths[step.parent], step.index)
+    for step in run.outline():
         is_aside = critical and step.index not in critical
         state = (
             []
@@ -35,7 +32,7 @@ def waterfall_rows(run: Run) -> list[Json]:
             "index": step.index,
             "kind": step.kind,
             "name": units.shorten(html.model_name(step.name), 60),
-            "depth": len(paths[step.index]) - 1,
+            "depth": len(run.ancestors(step)),
             "reused": step.reused,
             "time": "reused" if step.reused else units.duration(step.duration_ms),
             "signs": state + signs.get(step.index, [])[:2],
@@ -43,7 +40,7 @@ def waterfall_rows(run: Run) -> list[Json]:
             "parts": [(part, round(ms, 1) + 0.01) for part, ms in model_parts(step).items()] if step.kind == "model" else [(step.kind, 1)],
             "look": "running" if step.status == "running" else "aside" if is_aside else "",
         })  # fmt: skip
-    return sorted(rows, key=lambda row: paths[row["index"]])
+    return rows
 
 
 def _span_ms(run: Run, step: Step) -> tuple[float, float] | None:

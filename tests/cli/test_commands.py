@@ -5,6 +5,7 @@ from support.commands import refusal, steplens_command, steplens_json
 from support.model_server import ask_for
 from support.records import reply, run_of
 
+from steplens.tracing.records import Step
 from steplens.tracing.store.derived import add_runs
 
 NOISY_TOOLS = """
@@ -82,3 +83,11 @@ def test_a_dot_env_file_is_read(monkeypatch, model_server):
     monkeypatch.delenv("OLLAMA_HOST")
     Path(".env").write_text(f"\ufeffOLLAMA_HOST={model_server.url}\r\n", encoding="utf-8")
     assert "has tiny" in steplens_json("doctor")[2]["message"]
+
+
+def test_agents_that_worked_side_by_side_keep_their_own_steps(database):
+    agents = [Step(0, "agent", "researcher"), Step(0, "agent", "coder")]
+    run = run_of(*agents, reply("Ran it.", parent=1), reply("Found it.", parent=0), output="Both done.")
+    add_runs(database, [run])
+    shown = steplens_command("show", run.id).stdout
+    assert shown.index("researcher") < shown.index("Found it.") < shown.index("coder") < shown.index("Ran it.")
