@@ -19,6 +19,7 @@ from .definition import Definition, Variant, digest
 from .scoring import Check
 
 Outcome = Literal["passed", "failed", "outage", "scorer_error", "no_observation", "unjudged"]
+STUDY_TAG = "study:"  # How the tags begin that tie a run to its experiment or tuning.
 APART = {
     "outage": "provider outage",
     "scorer_error": "scorer error",
@@ -115,7 +116,7 @@ class Study(Struct, kw_only=True):
     @property
     def tag(self) -> str:
         """All of its runs have it."""
-        return f"study:{self.id}"
+        return STUDY_TAG + self.id
 
     def tag_of(self, variant: int) -> str:
         return f"{self.tag}:{variant + 1}"

@@ -4,6 +4,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ...experiments.records import STUDY_TAG
 from ...tracing import units
 from ...tracing.analysis.savings import Saving
 from ...tracing.analysis.timing import model_parts
@@ -36,7 +37,7 @@ def _cells(run: Json) -> Json:
         run["note"] and tag("span", "✎", css="badge", tone="quiet", title=run["note"]),
         run["origin"] and html.badge("fork"),
         run["conversation"] and html.badge(f"chat {run['conversation'][-6:]}"),
-        *(html.badge(units.shorten(name, 24)) for name in run["tags"][:3]),
+        *(html.badge(units.shorten(name, 24)) for name in run["tags"][:3] if not name.startswith(STUDY_TAG)),
     ]
     return {
         "Verdict": html.state_badge(run["verdict"] or run["status"]),
