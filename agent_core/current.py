@@ -30,7 +30,7 @@ class CurrentRun:
     typed_key: str | None
     tool_tries: Counter[str] = field(default_factory=Counter)
     tool_results: dict[str, Any] = field(default_factory=dict)
-    questions: "SimpleQueue[tuple[str, Future[bool | None]]]" = field(default_factory=SimpleQueue)
+    questions: SimpleQueue[tuple[str, Future[bool | None]]] = field(default_factory=SimpleQueue)
 
     def wait_until(self, is_over: Callable[[], bool]) -> None:
         """Raises what ended the run, if that comes first."""

@@ -77,7 +77,7 @@ class Asked:
     def __post_init__(self) -> None:
         self.question = self.question[:_LONGEST_QUESTION]
 
-    def clauses(self, fits: Callable[["Asked"], object]) -> str:
+    def clauses(self, fits: Callable[[Asked], object]) -> str:
         parts = [self.question] if _CODE.search(self.question) else _CLAUSE_END.split(self.question)
         return "; ".join(part.strip() for part in parts if fits(Asked(part, "", [])))
 

@@ -61,7 +61,7 @@ class MemoryStore(BaseStore):
             return [memories[n] for n in best_matches(query, [memory.value["text"] for memory in memories], most)]
         self._embed_missing(memories, *self._embeddings)
         wanted = _unit(self._embeddings[1].embed_query(query))
-        return sorted(memories, key=lambda memory: -sum(map(operator.mul, wanted, memory.vector)))
+        return sorted(memories, key=lambda memory: -sum(map(operator.mul, wanted, memory.vector, strict=False)))
 
     def _embed_missing(self, memories: list[Memory], name: str, embeddings: Embeddings) -> None:
         """At search time, so that memories outlive a change of the model."""

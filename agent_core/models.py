@@ -71,7 +71,7 @@ def api_key_for(setup: Setup, typed_key: str | None = None) -> str | None:
 
 def build_model(
     setup: Setup, typed_key: str | None = None, recorded: Json | None = None, streams: bool = True
-) -> "BaseChatModel":
+) -> BaseChatModel:
     """`recorded` holds the settings of an earlier call, which stay unless the setup changes them."""
     if setup.provider in (None, "demo"):
         from .demo import DemoModel
@@ -87,7 +87,7 @@ def build_model(
     return _openai(setup, key, {name: settings[name] for name in _OPENAI_SETTINGS if name in settings}, streams)
 
 
-def _ollama(setup: Setup, key: str | None, settings: Json) -> "BaseChatModel":
+def _ollama(setup: Setup, key: str | None, settings: Json) -> BaseChatModel:
     from langchain_ollama import ChatOllama
 
     client: Json = {"timeout": setup.timeout or DEFAULT_TIMEOUT, "verify": _certificates()}
@@ -96,7 +96,7 @@ def _ollama(setup: Setup, key: str | None, settings: Json) -> "BaseChatModel":
     return ChatOllama(model=setup.model_name, base_url=endpoint_of(setup), client_kwargs=client, **settings)
 
 
-def _openai(setup: Setup, key: str | None, settings: Json, streams: bool) -> "BaseChatModel":
+def _openai(setup: Setup, key: str | None, settings: Json, streams: bool) -> BaseChatModel:
     from langchain_openai import ChatOpenAI
 
     options: dict[str, Any] = {"api_key": key or _NO_KEY, "timeout": setup.timeout or DEFAULT_TIMEOUT, **settings}

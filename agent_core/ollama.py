@@ -21,7 +21,7 @@ def _ask(url: str, path: str, body: Any = None) -> Any:
         if reply.status_code == 404 and body:
             raise SteplensError(f"Ollama has no model {body['model']}: download it with `ollama pull {body['model']}`.")
         return dict(reply.raise_for_status().json())
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError):
+    except httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError:
         place = without_credentials(url)
         raise SteplensError(
             f"Ollama does not answer at {place}: start it with `ollama serve`, or set OLLAMA_HOST."

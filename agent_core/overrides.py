@@ -83,7 +83,7 @@ def changed_schemas(setup: Setup, schemas: dict[str, Json]) -> dict[str, Json]:
     return changed
 
 
-def changed_tools(setup: Setup, tools: list["BaseTool"]) -> list["BaseTool"]:
+def changed_tools(setup: Setup, tools: list[BaseTool]) -> list[BaseTool]:
     """Copies: the user's own objects stay as they are."""
     from .tools.guard import guarded
 
@@ -105,7 +105,7 @@ def changed_tools(setup: Setup, tools: list["BaseTool"]) -> list["BaseTool"]:
     return changed
 
 
-def _with_fixed_result(tool: "BaseTool", observation: str) -> "BaseTool":
+def _with_fixed_result(tool: BaseTool, observation: str) -> BaseTool:
     from langchain_core.tools import StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_function
 
@@ -121,7 +121,7 @@ def _with_fixed_result(tool: "BaseTool", observation: str) -> "BaseTool":
     )
 
 
-def _with_descriptions(tool: "BaseTool", texts: dict[str, str]) -> Any:
+def _with_descriptions(tool: BaseTool, texts: dict[str, str]) -> Any:
     from pydantic import create_model
 
     schema: Any = tool.args_schema

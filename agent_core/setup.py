@@ -98,7 +98,7 @@ class Setup(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         shown = {key: value for key, value in self.given().items() if key not in TRUSTED_KEYS}
         return shown | ({"base_url": without_credentials(self.base_url)} if self.base_url else {})
 
-    def changed(self, changes: Json, folder: Path | None = None) -> "Setup":
+    def changed(self, changes: Json, folder: Path | None = None) -> Setup:
         """Checks `changes` and lays them over this setup. Paths are relative to `folder`; without one they are refused."""
         new = _parse(changes)
         values = self.given()

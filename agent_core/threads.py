@@ -5,13 +5,11 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 _NAME = "steplens-background"
 
 
-class Background(Generic[T]):
+class Background[T]:
     value: T
 
     def __init__(self, function: Callable[[], T]) -> None:

@@ -8,12 +8,10 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from ..tracing.errors import SteplensError
 from .threads import Background
-
-T = TypeVar("T")
 
 _lock = threading.Lock()
 _loaded: dict[Path, ModuleType] = {}
@@ -91,7 +89,7 @@ def _is_users(file: str, path: Path) -> bool:
     )
 
 
-def call_user_code(path: Path, function: Callable[[], T]) -> T:
+def call_user_code[T](path: Path, function: Callable[[], T]) -> T:
     """Whatever goes wrong, and a hang too, becomes a message with the user's file and line."""
     patience = float(os.environ.get("STEPLENS_LOAD_SECONDS") or 30)
     work = Background(function)

@@ -19,11 +19,11 @@ MOST_IDLE = 4
 _GRACE_SECONDS = 5.0  # After a Stop, before a worker that does not react is killed.
 _KEPT_JOBS = 200
 
-_idle: list["subprocess.Popen[bytes]"] = []
+_idle: list[subprocess.Popen[bytes]] = []
 _lock = threading.Lock()
 
 
-def _start() -> "subprocess.Popen[bytes]":
+def _start() -> subprocess.Popen[bytes]:
     # -P keeps the current folder off the path, so that a user's `json.py` or `tracing.py` cannot replace ours.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "steplens.agent_core.worker"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -67,7 +67,7 @@ def call_in_worker(database: Database, task: str, request: Any) -> Any:
     return job.result
 
 
-def _supervise(database: Database, job_id: str, worker: "subprocess.Popen[bytes]", order: bytes) -> None:
+def _supervise(database: Database, job_id: str, worker: subprocess.Popen[bytes], order: bytes) -> None:
     assert worker.stdin is not None and worker.stdout is not None
     finished = threading.Event()
     threading.Thread(target=_enforce_stop, args=(database, job_id, worker, finished), daemon=True).start()
@@ -89,9 +89,7 @@ def _supervise(database: Database, job_id: str, worker: "subprocess.Popen[bytes]
         _forget_old_jobs(database)
 
 
-def _enforce_stop(
-    database: Database, job_id: str, worker: "subprocess.Popen[bytes]", finished: threading.Event
-) -> None:
+def _enforce_stop(database: Database, job_id: str, worker: subprocess.Popen[bytes], finished: threading.Event) -> None:
     """Code that holds the GIL keeps the worker's own threads from running."""
     while not finished.wait(1):
         with suppress(SteplensError):

@@ -58,7 +58,7 @@ def _lines() -> Iterator[str]:
     while True:
         try:
             line = input("\nYou: " if sys.stdin.isatty() else "").strip()
-        except (EOFError, KeyboardInterrupt):
+        except EOFError, KeyboardInterrupt:
             return
         if line.lower() in _QUIT:
             return
@@ -66,7 +66,7 @@ def _lines() -> Iterator[str]:
             yield line
 
 
-def _print_turn(run: "Run") -> None:
+def _print_turn(run: Run) -> None:
     from ..tracing import units
     from ..tracing.analysis.agents import memory_of
     from ..tracing.diagnosis.headline import headline

@@ -41,7 +41,7 @@ def command(before: RunId, after: RunId, as_json: AsJson = False) -> None:
         say(f"  {label}: {show(diff.outcome[field]['before'])} → {show(diff.outcome[field]['after'])}")
 
 
-def _print_difference(difference: "Difference", margin: str = "  ") -> None:
+def _print_difference(difference: Difference, margin: str = "  ") -> None:
     shown = []
     for change, text in difference.pieces:
         if change == "same":

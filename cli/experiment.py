@@ -93,12 +93,12 @@ def _write(path: Path, content: bytes) -> None:
         raise SteplensError(f"Cannot write {path}: {error.strerror}. The result is on the Experiments page.") from None
 
 
-def _show_progress(progress: "Progress") -> None:
+def _show_progress(progress: Progress) -> None:
     if sys.stderr.isatty():
         typer.echo(f"\r\x1b[K{progress}", err=True, nl=progress.done == progress.total)
 
 
-def _print_report(summary: "Summary") -> None:
+def _print_report(summary: Summary) -> None:
     from ..experiments import phrases
 
     say(styled(phrases.headline(summary), bold=True), "\n")

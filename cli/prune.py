@@ -51,7 +51,7 @@ def command(
         say("Nothing was deleted. Add --yes to go ahead.")
 
 
-def _describe(plan: "Pruning") -> None:
+def _describe(plan: Pruning) -> None:
     from ..tracing.diagnosis.evidence import counted
     from ..tracing.public import iso_time
 

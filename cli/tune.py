@@ -54,12 +54,12 @@ def command(
     print_json(result.as_json()) if as_json else _print_result(result)
 
 
-def _show_progress(tuning: "Tuning") -> None:
+def _show_progress(tuning: Tuning) -> None:
     if sys.stderr.isatty():
         typer.echo(f"\r\x1b[K{tuning.progress()}", err=True, nl=tuning.stage == "done")
 
 
-def _print_result(result: "TuneResult") -> None:
+def _print_result(result: TuneResult) -> None:
     say(styled(result.headline(), bold=True))
     for label, old, new in result.texts():
         say(f"\n{styled(label, bold=True)}\n{styled(f'- {old}', 'red')}\n{styled(f'+ {new}', 'green')}")

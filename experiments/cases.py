@@ -59,7 +59,7 @@ class Case(Struct, omit_defaults=True):
     def named_tools(self) -> list[str]:
         return list(dict.fromkeys([*(self.expected_tools or ()), *(self.expected_arguments or ())]))
 
-    def with_defaults(self, checks: Json) -> "Case":
+    def with_defaults(self, checks: Json) -> Case:
         return replace(self, **{name: value for name, value in checks.items() if getattr(self, name) is None})
 
 
@@ -106,7 +106,7 @@ def _tools(value: Any) -> list[str]:
 def _arguments(value: Any) -> dict[str, Json]:
     try:
         read = json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         read = None
     if not (isinstance(read, dict) and all(isinstance(each, dict) for each in read.values())):
         raise ValueError('must be JSON, by tool, like {"get_weather": {"city": "Paris"}}')

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -25,8 +25,6 @@ MOST_TRIALS = 100_000
 BASELINE_NAME = "baseline"
 
 _MOST_FILE_BYTES = 10_000_000
-
-T = TypeVar("T")
 
 
 class Variant(Struct):
@@ -146,7 +144,7 @@ def helper_model(base: Setup, given: str | Json, folder: Path | None = None) -> 
     return setup
 
 
-def converted(values: Any, kind: type[T]) -> T:
+def converted[T](values: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

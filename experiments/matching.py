@@ -46,7 +46,11 @@ def same_value(given: Any, expected: Any) -> bool:
             key in given and same_value(given[key], expected[key]) for key in expected
         )
     if isinstance(expected, list):
-        return isinstance(given, list) and len(given) == len(expected) and all(map(same_value, given, expected))
+        return (
+            isinstance(given, list)
+            and len(given) == len(expected)
+            and all(map(same_value, given, expected, strict=True))
+        )
     return _scalar(given) == _scalar(expected)
 
 

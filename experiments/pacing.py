@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TypeVar
 
 import httpx
 
@@ -19,9 +18,6 @@ DEFAULT_CONCURRENCY = 8
 FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 30.0
 _POLL_SECONDS = 0.1
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def ollama_behind(setup: Setup) -> str | None:
@@ -97,7 +93,7 @@ class Pace:
         with self._changed:
             self._allowed, self._pause = min(self._allowed + 1 / self._allowed, self.most), FIRST_PAUSE_SECONDS
 
-    def each(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def each[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Results as they come. There are spare threads, so that scoring and storing keep no slot waiting."""
         pool = ThreadPoolExecutor(self.most + self.most // 2)
         try:

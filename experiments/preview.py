@@ -49,7 +49,7 @@ def likely_calls(case: Case) -> int:
     return 2 if case.expected_tools is None else len(case.expected_tools) + 1
 
 
-def preview(database: Database, definition: Definition, subjects: Sequence["Subject"]) -> Preview:
+def preview(database: Database, definition: Definition, subjects: Sequence[Subject]) -> Preview:
     cases, prices = definition.cases, Collection(database, PRICES, Price).all()
     calls = sum(map(likely_calls, cases))
     asked = sum(likely_calls(case) * estimate_tokens(case.input) for case in cases)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -79,7 +79,7 @@ class StoredSetup(Struct):
     digest: str
 
     @staticmethod
-    def of(name: str, setup: Setup) -> "StoredSetup":
+    def of(name: str, setup: Setup) -> StoredSetup:
         return StoredSetup(name, setup.shareable(), digest(setup))
 
     def restored(self, launched: Setup) -> Setup:
@@ -138,9 +138,6 @@ class Study(Struct, kw_only=True):
         )
 
 
-S = TypeVar("S", bound=Study)
-
-
 def experiments_in(database: Database) -> Collection[Study]:
     return Collection(database, "experiments", Study)
 
@@ -153,7 +150,9 @@ def trials_in(database: Database, study_id: str) -> Collection[Trial]:
     return Collection(database, f"trials {study_id}", Trial)
 
 
-def create(database: Database, studies: Collection[S], kind: type[S], definition: Definition, **more: Any) -> S:
+def create[S: Study](
+    database: Database, studies: Collection[S], kind: type[S], definition: Definition, **more: Any
+) -> S:
     more.setdefault("fingerprint", definition.fingerprint())
     study = kind(
         id=new_id(),
@@ -173,7 +172,7 @@ def create(database: Database, studies: Collection[S], kind: type[S], definition
     return study
 
 
-def delete(database: Database, studies: Collection[S], study: S) -> None:
+def delete[S: Study](database: Database, studies: Collection[S], study: S) -> None:
     """Its runs stay."""
     if study.is_running(database):
         raise SteplensError("It is still running: stop it first.")
@@ -183,7 +182,7 @@ def delete(database: Database, studies: Collection[S], study: S) -> None:
 
 
 @contextmanager
-def claimed(database: Database, studies: Collection[S], study_id: str) -> Iterator[S]:
+def claimed[S: Study](database: Database, studies: Collection[S], study_id: str) -> Iterator[S]:
     """Keeps two processes from running the same trials."""
     heartbeat = Heartbeat(database)
     heartbeat.start()

@@ -51,7 +51,7 @@ class Rates(Struct):
     trials: int
 
 
-def report(results: "DataFrame") -> Json:
+def report(results: DataFrame) -> Json:
     """Takes a row a trial, with `variant`, `case`, `repeat` and `passed`. The variant that comes first is the baseline.
 
     A row whose `passed` is missing was not scored: it is left out of the rates, and counted in `unscored`.

@@ -29,7 +29,7 @@ class TuneRequest(Struct):
     writer: Setup | None = None
 
     @staticmethod
-    def of(file: ExperimentFile, flags: Json) -> "TuneRequest":
+    def of(file: ExperimentFile, flags: Json) -> TuneRequest:
         """`flags` are laid over the file's [tune] table."""
         given, baseline = file.tune | flags, file.definition.variants[0]
         writer = given.pop("writer", None)

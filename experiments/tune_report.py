@@ -23,7 +23,7 @@ class TuneResult:
     proof: Proof
 
     @staticmethod
-    def of(tuning: Tuning) -> "TuneResult":
+    def of(tuning: Tuning) -> TuneResult:
         assert tuning.original and tuning.best and tuning.proof
         return TuneResult(tuning, tuning.original, tuning.best, tuning.proof)
 

@@ -22,7 +22,7 @@ class Search:
         freedom: Freedom,
         cases: dict[int, Case],
         sample_size: int,
-        on_attempt: Callable[["Search"], None],
+        on_attempt: Callable[[Search], None],
     ) -> None:
         """Text is built from all of `cases`, which is free, and tried on the first `sample_size`."""
         self.bench, self.freedom, self.cases, self.sample = bench, freedom, cases, list(cases)[:sample_size]

@@ -34,7 +34,7 @@ class Freedom:
     has_tools_in_prompt: bool  # A recorded text agent's prompt, in which the replay itself renames the tools.
 
     @staticmethod
-    def of(original: Wording, text: AgentText, setup: Setup, lock: list[str]) -> "Freedom":
+    def of(original: Wording, text: AgentText, setup: Setup, lock: list[str]) -> Freedom:
         tools = [tool.tool for tool in original.tools]
         if unknown := next((name for name in lock if name not in (*PARTS, *tools)), None):
             raise SteplensError(f"Cannot lock {unknown!r}: choose from {', '.join((*PARTS, *tools))}.")

@@ -40,7 +40,9 @@ Reply with only the new text, within ``` marks."""
 
 def require_gepa() -> None:
     if find_spec("gepa") is None:
-        raise SteplensError('A writer model needs the gepa library: run pip install "gepa>=0.1.4", or name no writer.')
+        raise SteplensError(
+            'A writer model needs the gepa library, which needs Python 3.14: run pip install "gepa>=0.1.4" there, or name no writer.'
+        )
 
 
 class Writer:

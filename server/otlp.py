@@ -84,7 +84,7 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
             body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MOST_BYTES + 1)
         elif encoding == "deflate":
             body = zlib.decompressobj().decompress(body, MOST_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise _Refusal(400, f"The request is not valid {encoding}.") from None
     if len(body) > MOST_BYTES:
         raise _Refusal(413, _TOO_LARGE)

@@ -50,7 +50,7 @@ def calculator(expression: Annotated[str, "Arithmetic, such as (17 + 3) * 2.5"])
         raise ToolException("division by zero.") from None
     except OverflowError:
         raise ToolException("the result is too large.") from None
-    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError:
         raise ToolException(f"cannot work out {expression!r}. Give only numbers and + - * / ** ( ).") from None
     return str(value) if isinstance(value, int) else f"{value:.15g}"
 

@@ -114,7 +114,7 @@ def _marked_choices(header: list[str], row: list[str]) -> list[object]:
         is_right = head == f"chose {row[1]}"
         return count and html.badge(f"{'✓' if is_right else '✗'} {count}", _TRIAL_TONES[is_right])
 
-    return [*row[:2], *map(cell, header[2:], row[2:])]
+    return [*row[:2], *map(cell, header[2:], row[2:], strict=True)]
 
 
 def _cases(summary: Summary) -> None:

@@ -33,7 +33,7 @@ def show_failure(database: Database, study: records.Study) -> None:
         view.show_error(job.error, key="job")
 
 
-def delete_button(database: Database, studies: Collection[records.S], study: records.S, page: str) -> None:
+def delete_button[S: records.Study](database: Database, studies: Collection[S], study: S, page: str) -> None:
     with st.popover("Delete"):
         if st.button("Delete it, and keep its runs"):
             records.delete(database, studies, study)

@@ -12,7 +12,7 @@ from ...tracing.units import UNKNOWN
 def viewer_zone() -> tzinfo:
     try:
         return ZoneInfo(st.context.timezone or "UTC")
-    except (ZoneInfoNotFoundError, ValueError):
+    except ZoneInfoNotFoundError, ValueError:
         return UTC
 
 

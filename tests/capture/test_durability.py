@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import ROOT, steplens_command, wait_for
-from support.packaging import built_wheel
+from support.packaging import built_wheel, older_python
 from support.scripted import model, recorded, traced
 
 import steplens
@@ -258,10 +258,10 @@ def test_recording_loads_none_of_the_dashboards_libraries(start):
 
 def test_langchain_0_3_records_without_the_dashboards_libraries(tmp_path):
     python = tmp_path / "old/bin/python"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "old"], check=True)
+    subprocess.run([older_python(), "-m", "venv", "--without-pip", "old"], check=True)
     install = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile"]
-    subprocess.run([*install, "langchain==0.3.27", "-r", ROOT / "requirements-recording.txt"], check=True)
-    subprocess.run([*install, "--no-deps", built_wheel()], check=True)
+    subprocess.run([*install, "langchain==0.3.*", "-r", ROOT / "requirements-recording.txt"], check=True)
+    subprocess.run([*install, "--no-deps", "--ignore-requires-python", built_wheel()], check=True)
     Path("old.py").write_text(
         textwrap.dedent("""
         import langchain_core, steplens

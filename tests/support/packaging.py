@@ -1,6 +1,7 @@
 """The project as users get it."""
 
 import atexit
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from .commands import ROOT
+from .commands import ROOT, missing
 
 
 @cache
@@ -35,3 +36,10 @@ def built_wheel():
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", "dist", "."], cwd=source_copy(), check=True
     )
     return next((source_copy() / "dist").glob("*.whl"))
+
+
+def older_python():
+    """One that LangChain 0.3 runs on. A version manager's stand-in may be on the PATH and not work."""
+    found = (path for folder in os.get_exec_path() for path in sorted(Path(folder).glob("python3.1[123]")))
+    working = (path for path in found if subprocess.run([path, "-V"], capture_output=True).returncode == 0)
+    return next(working, None) or missing("Python 3.11, 3.12 or 3.13 is not installed.")
