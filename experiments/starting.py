@@ -7,7 +7,7 @@ from ..agent_core.jobs import Job, get_job
 from ..tracing.store.database import Database
 from ..tracing.store.documents import Collection
 from .definition import Definition
-from .records import S, Study
+from .records import Study
 from .tune_records import TuneRequest
 
 _TASKS = "steplens.experiments.tasks"
@@ -22,7 +22,9 @@ def sentences_ahead(database: Database, request: Definition | TuneRequest) -> li
     return list(workers.call_in_worker(database, f"{_TASKS}:preview_{_kind(request)}", request))
 
 
-def start(database: Database, studies: Collection[S], study_id: str, request: Definition | TuneRequest) -> None:
+def start[S: Study](
+    database: Database, studies: Collection[S], study_id: str, request: Definition | TuneRequest
+) -> None:
     job_id = workers.submit(database, f"{_TASKS}:run_{_kind(request)}", (study_id, request))
     studies.change(study_id, lambda study: replace(study, job=job_id))
 
