@@ -22,7 +22,7 @@ from .overrides import changed_tools, changes_tools, names_offered, only_about
 from .presets import DEFAULT_PRESET, NO_PRESET, Preset, get_preset
 from .setup import Setup
 from .team import member_tool
-from .tools import built_in_tools
+from .tools.catalog import built_in_tools
 
 _MODEL_KEYS = ("model", "base_url", "api_key_env", "temperature", "num_ctx", "max_tokens")
 _LOOP_KEYS = ("style", "starter", "preset", "on_parse_error", "language", "max_rounds")

@@ -13,7 +13,7 @@ from .loops import Answerer, Briefing, build_loop
 from .overrides import changed_tools, only_about
 from .presets import Member
 from .setup import Setup
-from .tools import built_in_tools
+from .tools.catalog import built_in_tools
 from .tools.guard import RUNS_ONCE, as_observation
 
 

@@ -6,7 +6,7 @@ from common import report
 from fill import made_up_run
 
 from steplens.tracing.analysis.diff import diff_runs
-from steplens.tracing.diagnosis import diagnose
+from steplens.tracing.diagnosis.rules import diagnose
 
 
 def with_figures(run):

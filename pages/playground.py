@@ -9,7 +9,7 @@ from ..agent_core.jobs import Job, get_job
 from ..agent_core.presets import get_preset
 from ..agent_core.requests import RUN_TASK, RunRequest
 from ..tracing.analysis.agents import memory_of, shares_of
-from ..tracing.diagnosis import main_finding
+from ..tracing.diagnosis.rules import main_finding
 from ..tracing.errors import SteplensError
 from ..tracing.records import Run, new_id
 from ..tracing.store.database import Database, open_database

@@ -4,8 +4,8 @@ from typing import get_args
 
 import streamlit as st
 
-from ..tracing.diagnosis import KINDS
 from ..tracing.diagnosis.evidence import counted
+from ..tracing.diagnosis.rules import KINDS
 from ..tracing.records import Status, Verdict
 from ..tracing.store.database import Database, open_database
 from ..tracing.store.editing import delete_runs

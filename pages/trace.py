@@ -7,9 +7,9 @@ from ..agent_core.replay.plan import waiting_step
 from ..tracing import units
 from ..tracing.analysis.savings import run_savings
 from ..tracing.analysis.timing import time_split
-from ..tracing.diagnosis import main_finding
 from ..tracing.diagnosis.evidence import turns
 from ..tracing.diagnosis.lint import lint, recorded_text
+from ..tracing.diagnosis.rules import main_finding
 from ..tracing.records import Json, Run
 from ..tracing.store.database import Database, open_database
 from ..tracing.store.queries import get_run, run_state

@@ -22,6 +22,14 @@ MOST_WAITING_BYTES = 2 * MOST_BYTES
 _PATIENCE_SECONDS = 4.0  # Exporters give up after ten, so it is better to ask them to come back.
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _PROTOBUF_MESSAGES = "opentelemetry.proto.collector.trace.v1.trace_service_pb2"
+# A package comes before its module, or a page that imports it at the same moment could deadlock.
+_LIBRARIES = (
+    "..tracing.formats.ingest",
+    "..tracing.formats.otlp",
+    "genai_prices",
+    "genai_prices.data",
+    _PROTOBUF_MESSAGES,
+)
 _WARM_UP_DELAY_SECONDS = 0.5  # The first page comes first.
 _TOO_LARGE = f"The request is larger than {MOST_BYTES // 2**20} MB: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
 
@@ -93,7 +101,7 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
 
 def _load_libraries() -> None:
     time.sleep(_WARM_UP_DELAY_SECONDS)
-    for name in ("..tracing.formats.ingest", "..tracing.formats.otlp", "genai_prices.data", _PROTOBUF_MESSAGES):
+    for name in _LIBRARIES:
         import_module(name, __package__)
     gc.freeze()  # Otherwise each full collection walks every library's objects, which takes longer than a request.
 

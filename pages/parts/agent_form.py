@@ -48,7 +48,7 @@ def style_form(key: str, draft: Json) -> Json:
 
 
 def extra_tools_form(key: str, draft: Json) -> list[str]:
-    from ...agent_core.tools import BUILT_IN, TOOL_SETS
+    from ...agent_core.tools.catalog import BUILT_IN, TOOL_SETS
 
     titles = {name: f"{name} set ({len(tools)})" for name, tools in TOOL_SETS.items()} | {
         name: name for name in BUILT_IN

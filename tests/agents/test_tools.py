@@ -5,7 +5,8 @@ import pytest
 from ddgs.engines.duckduckgo import Duckduckgo
 
 from steplens.agent_core.outbox import outbox_in
-from steplens.agent_core.tools import BUILT_IN, sandbox, web
+from steplens.agent_core.tools import sandbox, web
+from steplens.agent_core.tools.catalog import BUILT_IN
 
 RESULT = '<div class="result__body"><h2>{0}</h2><a href="https://example.com/{0}">About {0}.</a></div>'
 

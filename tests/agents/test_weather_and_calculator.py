@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from steplens.agent_core.tools import BUILT_IN
+from steplens.agent_core.tools.catalog import BUILT_IN
 
 FORECAST = {
     "time": ["2027-01-05", "2027-01-06"],

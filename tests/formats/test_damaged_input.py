@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.spans import as_protobuf, request, weather_trace
 from support.trace_files import CHATS, LOGS, MODEL_SPANS, langfuse_download, langsmith_records
 
-from steplens.tracing.diagnosis import diagnose
+from steplens.tracing.diagnosis.rules import diagnose
 from steplens.tracing.errors import SteplensError
 from steplens.tracing.formats import console, console_text, otlp
 from steplens.tracing.formats.conventions import span_from

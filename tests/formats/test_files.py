@@ -76,7 +76,7 @@ def test_bad_records_are_named_and_cost_no_others(bring):
         '{"messages": [',
         json.dumps({"messages": CHAT}),
         '{"hello": 1}',
-        "[" * 5000,
+        "[" * 1_000_000,
         json.dumps(langfuse_download()),
     ]
     assert len(bring("\n".join(lines))) == 2

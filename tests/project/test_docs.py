@@ -17,7 +17,7 @@ from support.model_server import ask_for
 
 from steplens.agent_core.setup import Setup
 from steplens.cli.main import COMMANDS
-from steplens.tracing.diagnosis import KINDS
+from steplens.tracing.diagnosis.rules import KINDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FILES = {"csv": "cases.csv", "text": "agent.log"}

@@ -49,3 +49,8 @@ def test_only_the_store_knows_sql():
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
     assert set(listed) == set(map(package_of, SOURCES))
+
+
+def test_no_package_imports_its_own_modules():
+    """Else two threads deadlock, when one imports the package and the other a module of it."""
+    assert [path for path in importers_of("steplens.") if path.endswith("__init__.py")] == []

@@ -133,7 +133,7 @@ def test_problems_are_ranked_by_the_runs_that_they_broke(traces, database):
 
 
 def test_old_runs_get_new_findings_when_the_rules_change(traces, monkeypatch):
-    from steplens.tracing import diagnosis
+    from steplens.tracing.diagnosis import rules as diagnosis
 
     with monkeypatch.context() as old_rules:
         old_rules.setattr(diagnosis, "_RULES", ())

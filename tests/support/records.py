@@ -1,6 +1,6 @@
 """Runs written by hand, as any source might give them."""
 
-from steplens.tracing.diagnosis import diagnose
+from steplens.tracing.diagnosis.rules import diagnose
 from steplens.tracing.prompts import PromptHistory
 from steplens.tracing.records import Action, Message, Run, Step, new_id
 

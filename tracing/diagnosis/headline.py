@@ -1,8 +1,8 @@
 """One sentence on how a run went."""
 
 from ..records import Run
-from . import main_finding
 from .evidence import counted, first_line
+from .rules import main_finding
 
 
 def headline(run: Run) -> str:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table, bindparam, delete, null, select, union
 from ..analysis.prices import PRICES, Price, price_run
 from ..analysis.savings import all_savings
 from ..analysis.versions import versions_in
-from ..diagnosis import RULES_VERSION, diagnose, main_finding
+from ..diagnosis.rules import RULES_VERSION, diagnose, main_finding
 from ..records import Run, now_us
 from ..redaction import clean, learn_environment
 from . import rollups, schema

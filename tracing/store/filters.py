@@ -6,7 +6,7 @@ from typing import Any, get_args
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, exists, func, select, union_all
 
-from ..diagnosis import KINDS
+from ..diagnosis.rules import KINDS
 from ..errors import SteplensError
 from ..letters import rarest_in
 from ..records import Status, Verdict

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, Select, bindparam, func, select
 
 from ..analysis.prices import price_run
-from ..diagnosis import RULES_VERSION, diagnose
+from ..diagnosis.rules import RULES_VERSION, diagnose
 from ..errors import SteplensError
 from ..public import iso_time
 from ..records import Json, Run
