@@ -131,7 +131,8 @@ findings = Table(
     _required("cause"),
     _required("tool"),
     Column("step", Integer),
-    Index("findings_by_kind", "kind", "cause", "tool"),
+    # Newer SQLite takes this index to look up one run's findings too, which without `run_id` is quadratic.
+    Index("findings_by_kind", "kind", "run_id", "cause", "tool"),
     sqlite_with_rowid=False,
 )
 

@@ -52,7 +52,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "number"),
         sqlite_with_rowid=False,
     )
-    op.create_index("findings_by_kind", "findings", ["kind", "cause", "tool"])
+    op.create_index("findings_by_kind", "findings", ["kind", "run_id", "cause", "tool"])
     op.create_table(
         "loose_texts",
         sa.Column("hash", sa.LargeBinary(), nullable=False),
