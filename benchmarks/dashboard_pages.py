@@ -19,8 +19,9 @@ from support.model_server import ModelServer
 from support.pages import button, settled
 
 # In the page, so that Playwright's own checks and polling do not count.
-UNTIL_SHOWN = """(element, [selector, text]) => new Promise((done) => {
+UNTIL_SHOWN = """(element, [selector, text]) => new Promise((done, fail) => {
   const start = performance.now();
+  setTimeout(() => fail(new Error(`No ${selector} showed "${text}".`)), 20000);
   const look = () => [...document.querySelectorAll(selector)].some((each) => each.textContent.includes(text))
     ? done(performance.now() - start) : requestAnimationFrame(look);
   element.click();
@@ -78,7 +79,9 @@ def time_pages(page, url):
 
 
 def select_step(page, number):
-    return click(page, page.locator(".step").nth(number), (".st-key-view-step", f"tep {number}"))
+    return click(
+        page, page.locator(".step").nth(number), (".st-key-view-step", f"{number} {'tool' if number % 2 else 'model'}")
+    )
 
 
 def time_forks(page, url):
