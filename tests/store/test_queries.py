@@ -178,3 +178,20 @@ def test_a_growing_prompt_takes_room_in_proportion_to_the_run(database):
 
     small = stored_characters(10)
     assert stored_characters(80) - small < 8 * small
+
+
+@pytest.mark.parametrize("narrowed", [{}, {"project": "few"}, {"project": "many"}])
+def test_search_pages_through_older_runs_in_order(traces, database, monkeypatch, narrowed):
+    monkeypatch.setattr(queries, "_RECENT_RUNS", 2)
+    stored = [
+        run_of(
+            reply("rain. " * 900 * (n % 2) + "下雨" * (n < 25)),
+            project="many" if n % 5 else "few",
+            started_us=START_US + n,
+        )
+        for n in range(30)
+    ]
+    add_runs(database, stored)
+    wanted = [run.id for run in reversed(stored[:25]) if narrowed.get("project", run.project) == run.project]
+    pages = [traces.runs(search="下雨", limit=4, offset=offset, **narrowed)["id"] for offset in range(0, 28, 4)]
+    assert [run_id for page in pages for run_id in page] == wanted

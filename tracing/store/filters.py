@@ -103,11 +103,10 @@ def _mentions(connection: Connection, needle: str, few_runs: bool) -> Condition:
 
     links = select(run_texts.c.run_id).where(run_texts.c.number > 0)
     if few_runs:
-        joined = links.outerjoin(texts, texts.c.hash == run_texts.c.hash).where(run_texts.c.run_id == runs.c.id)
-        in_texts: Condition = (
-            joined.where(holds(func.coalesce(run_texts.c.body, texts.c.body))).correlate(runs).exists()
-        )
-        return in_texts | (runs.c.id == needle) | holds(runs.c.note)
+        # Scalar subqueries, since PostgreSQL would turn a join within EXISTS into one scan of all text.
+        long_one = select(texts.c.body).where(texts.c.hash == run_texts.c.hash).correlate(run_texts).scalar_subquery()
+        first = links.where(run_texts.c.run_id == runs.c.id, holds(func.coalesce(run_texts.c.body, long_one))).limit(1)
+        return first.correlate(runs).scalar_subquery().is_not(None) | (runs.c.id == needle) | holds(runs.c.note)
     long_ones = links.where(run_texts.c.hash.in_(select(texts.c.hash).where(holds(texts.c.body))))
     own = select(runs.c.id).where((runs.c.id == needle) | holds(runs.c.note)).correlate(None)
     return runs.c.id.in_(union_all(links.where(holds(run_texts.c.body)), long_ones, own))
@@ -116,9 +115,10 @@ def _mentions(connection: Connection, needle: str, few_runs: bool) -> Condition:
 def _contains(connection: Connection, column: ColumnElement[Any], needle: str) -> Condition:
     """Ignores letter case, and takes `%` and `_` as plain characters."""
     found: Condition
-    if connection.dialect.name != "sqlite":
-        found = column.ilike(_pattern(needle), escape="/")
-    elif all(letter.isascii() or letter.lower() == letter.upper() for letter in needle):
+    has_only_ascii_cases = all(letter.isascii() or letter.lower() == letter.upper() for letter in needle)
+    if connection.dialect.name != "sqlite":  # Folding only ASCII is several times as fast.
+        found = (column.collate("C") if has_only_ascii_cases else column).ilike(_pattern(needle), escape="/")
+    elif has_only_ascii_cases:
         found = column.like(_pattern(needle), escape="/")
         if start := needle.index(rarest_in(needle[:-2] or needle[0])):  # SQLite stops at every first character.
             found = column.like(_pattern(needle[start:]), escape="/") & found

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, Select, bindparam, func, select
+from sqlalchemy import CTE, Connection, Select, bindparam, func, select
 
 from ..analysis.prices import price_run
 from ..diagnosis.rules import RULES_VERSION, diagnose
@@ -68,13 +68,25 @@ def _listed(connection: Connection, where: RunFilter, limit: int | None, offset:
             return list(rows)
     if not where.given:
         return list(connection.execute(_page(limit, offset)).all())
-    conditions = where.conditions(connection, few_runs=_searches_few(connection, where))
-    return list(connection.execute(_LISTED.where(*conditions).limit(limit).offset(offset)).all())
+    if not where.search:
+        return list(connection.execute(_LISTED.where(*where.conditions(connection)).limit(limit).offset(offset)).all())
+    found = _matches(connection, where)
+    page = select(found.c.id).order_by(found.c.at_us.desc(), found.c.id.desc()).limit(limit).offset(offset)
+    return list(connection.execute(_LISTED.where(runs.c.id.in_(page))).all())
+
+
+def _matches(connection: Connection, where: RunFilter) -> CTE:
+    """All of them, since PostgreSQL, hoping to stop early, would compare every run with every match."""
+    conditions = where.conditions(connection)
+    if _searches_few(connection, where):
+        few = select(runs.c.id).where(*replace(where, search=None).conditions(connection)).correlate(None)
+        conditions = [runs.c.id.in_(few), *RunFilter(search=where.search).conditions(connection, few_runs=True)]
+    return select(runs.c.id, runs.c.at_us).where(*conditions).cte().prefix_with("MATERIALIZED")
 
 
 def _searches_few(connection: Connection, where: RunFilter) -> bool:
     """Searching run by run takes about four times as long a run as one scan of all text."""
-    if not where.search or where.given == {"search"}:
+    if where.given == {"search"}:
         return False
     return _count(connection, replace(where, search=None)) * 4 < _count(connection, RunFilter())
 
