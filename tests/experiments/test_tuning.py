@@ -1,12 +1,11 @@
 import json
 import re
 from collections import Counter
-from importlib.util import find_spec
 from itertools import count, product
 from pathlib import Path
 
 import pytest
-from support.commands import missing, steplens_json
+from support.commands import steplens_json
 from support.model_server import Say, ask_for
 
 from steplens import SteplensError
@@ -115,13 +114,7 @@ def writer_or_agent(body):
     return ask_for((chosen or functions(body))[0]["name"], order="1")
 
 
-@pytest.fixture
-def gepa():
-    if find_spec("gepa") is None:
-        missing("gepa is not installed. It needs Python 3.14.")
-
-
-def test_a_writer_improves_a_description_and_never_sees_a_held_out_case(lab, gepa):
+def test_a_writer_improves_a_description_and_never_sees_a_held_out_case(lab):
     lab.server.script = writer_or_agent
     lab.write(ROWS)
     result = tune(lab, writer="openai:writer", lock=["order"])
@@ -136,7 +129,7 @@ def test_a_writer_improves_a_description_and_never_sees_a_held_out_case(lab, gep
     assert asked == sorted(asked) and sum(asked) == 2 * len(held_out)  # Only at the very end, and once for each side.
 
 
-def test_the_writers_calls_count_against_the_cap(lab, gepa):
+def test_the_writers_calls_count_against_the_cap(lab):
     number = count()
     lab.server.script = lambda body: f"```\nTry {next(number)}.\n```" if body["model"] == "writer" else ignorer(body)
     lab.write(ROWS)
